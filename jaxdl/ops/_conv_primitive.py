@@ -1,0 +1,103 @@
+"""A convolution and its two gradients as one bilinear primitive.
+
+The parameter `role` says which of input, kernel and output is computed from the other two.
+Transposing in an operand just swaps roles with it, so derivatives of any order stay tuned.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.interpreters import ad, batching
+
+from jaxdl.ops._conv_spec import ConvSpec, Role
+from jaxdl.ops._cpu import conv as cpu
+from jaxdl.ops._primitive import fold_into_batch, platform_primitive, transpose_linear
+
+# One entry for each enclosing vmap, outermost first: the roles that have its axis in front.
+Maps = tuple[frozenset[Role], ...]
+
+
+def convolve(x: Array, kernel: Array, spec: ConvSpec) -> Array:
+    return conv_p.bind(x, kernel, role=Role.OUTPUT, spec=spec, maps=(), dtype=spec.output_dtype)
+
+
+def _stock(a: Array, b: Array, role: Role, spec: ConvSpec, dtype: Any) -> Array:
+    spatial = "HW"[: len(spec.axes)]
+
+    def forward(x: Array, kernel: Array) -> Array:
+        return lax.conv_general_dilated(
+            x,
+            kernel,
+            [axis.stride for axis in spec.axes],
+            [(axis.low, axis.high) for axis in spec.axes],
+            spec.input_dilation,
+            [axis.dilation for axis in spec.axes],
+            (f"N{spatial}C", f"{spatial}IO", f"N{spatial}C"),
+            spec.groups,
+            precision=spec.precision,
+            preferred_element_type=spec.output_dtype,
+        )
+
+    if role == Role.OUTPUT:
+        return forward(a, b)
+    a = a.astype(b.dtype)
+    if role == Role.KERNEL:
+        return transpose_linear(partial(forward, a), spec.kernel_shape, b).astype(dtype)
+    shape = (b.shape[0], *spec.input_sizes, spec.inputs)
+    return transpose_linear(lambda x: forward(x, a), shape, b).astype(dtype)
+
+
+def _mapped(
+    f: Callable[..., Array], a: Array, b: Array, *, role: Role, maps: Maps, **params: Any
+) -> Array:
+    if not maps:
+        return f(a, b, role=role, **params)
+    inner: Callable[..., Array] = partial(_mapped, f, role=role, maps=maps[1:], **params)
+    result = jax.vmap(inner, [0 if other in maps[0] else None for other in role.operands])(a, b)
+    return result if role in maps[0] else result.sum(0)
+
+
+def _transpose(
+    cotangent: Any, a: Any, b: Any, *, role: Role, dtype: Any, **params: Any
+) -> list[Array | None]:
+    if isinstance(cotangent, ad.Zero):
+        return [None, None]
+    arrays = dict(zip(role.operands, (a, b), strict=True)) | {role: cotangent}
+    wanted = role.operands[0 if ad.is_undefined_primal(a) else 1]
+    operands = (arrays[other] for other in wanted.operands)
+    gradient = conv_p.bind(*operands, role=wanted, dtype=arrays[wanted].aval.dtype, **params)
+    return [gradient if other == wanted else None for other in role.operands]
+
+
+def _batch(
+    operands: Sequence[Array], dims: Sequence[int | None], *, role: Role, maps: Maps, **params: Any
+) -> tuple[Array, int]:
+    arrays = dict(zip(role.operands, operands, strict=True))
+    mapped = {other: dim for other, dim in zip(arrays, dims, strict=True) if dim is not None}
+    if role == Role.KERNEL or Role.KERNEL in mapped:
+        arrays |= {other: jnp.moveaxis(arrays[other], dim, 0) for other, dim in mapped.items()}
+        maps = (frozenset([role, *mapped]), *maps)
+        return conv_p.bind(*arrays.values(), role=role, maps=maps, **params), 0
+
+    # With one kernel for all, more examples are just a larger batch.
+    ((images, dim),) = mapped.items()
+    before, after = (sum(other in roles for roles in maps) for other in (images, role))
+
+    def bind(merged: Array) -> Array:
+        return conv_p.bind(*(arrays | {images: merged}).values(), role=role, maps=maps, **params)
+
+    return fold_into_batch(bind, [jnp.moveaxis(arrays[images], dim, before)], before, after), after
+
+
+conv_p = platform_primitive("conv", partial(_mapped, _stock), partial(_mapped, cpu.compute))
+ad.defjvp(
+    conv_p,
+    lambda a_dot, a, b, **params: conv_p.bind(a_dot, b, **params),
+    lambda b_dot, a, b, **params: conv_p.bind(a, b_dot, **params),
+)
+ad.primitive_transposes[conv_p] = _transpose
+batching.primitive_batchers[conv_p] = _batch

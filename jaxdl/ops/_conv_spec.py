@@ -1,0 +1,55 @@
+"""Everything static about one channels-last convolution."""
+
+import enum
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, Self
+
+from jaxdl.ops._geometry import Axes, Axis
+
+
+class Role(enum.IntEnum):
+    """The three arrays of a convolution. Any two give the third, or its gradient."""
+
+    INPUT = 0
+    KERNEL = 1
+    OUTPUT = 2
+
+    @property
+    def operands(self) -> list["Role"]:
+        return [role for role in Role if role != self]
+
+
+class ConvSpec(NamedTuple):
+    axes: Axes  # Their sizes count the holes that `input_dilation` makes.
+    input_dilation: tuple[int, ...]
+    inputs: int
+    outputs: int
+    groups: int
+    precision: Any
+    output_dtype: Any
+
+    @classmethod
+    def from_lax(
+        cls, x: Sequence[int], kernel: Sequence[int], dtype: Any, params: Mapping[str, Any]
+    ) -> Self:
+        """From channels-last shapes and the parameters of lax's primitive."""
+        holes = params["lhs_dilation"]
+        sizes = [(size - 1) * step + 1 for size, step in zip(x[1:-1], holes, strict=True)]
+        steps = zip(params["window_strides"], params["rhs_dilation"], strict=True)
+        axes = tuple(
+            Axis(size, taps, *step, *map(int, padding))
+            for size, taps, step, padding in zip(
+                sizes, kernel[:-2], steps, params["padding"], strict=True
+            )
+        )
+        groups, precision = params["feature_group_count"], params["precision"]
+        return cls(axes, holes, x[-1], kernel[-1], groups, precision, dtype)
+
+    @property
+    def input_sizes(self) -> tuple[int, ...]:
+        pairs = zip(self.axes, self.input_dilation, strict=True)
+        return tuple((axis.size - 1) // step + 1 for axis, step in pairs)
+
+    @property
+    def kernel_shape(self) -> tuple[int, ...]:
+        return (*(axis.taps for axis in self.axes), self.inputs // self.groups, self.outputs)

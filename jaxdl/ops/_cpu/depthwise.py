@@ -1,0 +1,66 @@
+"""Depthwise 2-D convolution as shifted multiply-adds. Kernels are (height, width, 1, channels)."""
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxdl.ops._cpu.loops import long_total, own_loop, total
+from jaxdl.ops._cpu.windows import (
+    Tap,
+    all_taps,
+    grid,
+    pad_spatial,
+    pad_to_reach,
+    reader,
+    reader_keys,
+    take,
+    tap_view,
+)
+from jaxdl.ops._geometry import Axes
+
+_MAX_COLUMNS_SUMMED = 16
+
+
+def forward(x: Array, kernel: Array, axes: Axes) -> Array:
+    def term(tap: Tap, padded: Array, kernel: Array) -> Array:
+        return tap_view(padded, axes, tap) * kernel[tap][None, None]
+
+    return long_total(term, all_taps(axes), _padded(x, axes, kernel.shape[-1]), kernel)
+
+
+def input_gradient(kernel: Array, dy: Array, axes: Axes, inputs: int) -> Array:
+    def term(key: Tap, kernel: Array, dy: Array) -> Array:
+        window, tap, reads = reader(axes, key)
+        return jnp.where(reads, take(dy, *window) * take(kernel[None, :, :, 0], *tap), 0)
+
+    if all(axis.stride == 1 for axis in axes):
+        dx = forward(dy, kernel[::-1, ::-1], tuple(axis.reversed() for axis in axes))
+    else:
+        dx = long_total(term, reader_keys(axes), kernel, dy)
+    return dx.reshape(*dx.shape[:3], inputs, dx.shape[3] // inputs).sum(-1)
+
+
+def kernel_gradient(x: Array, dy: Array, axes: Axes) -> Array:
+    """Sums runs of columns for all taps in one loop, which leaves XLA a small, plain reduction."""
+    rows, columns = axes
+    runs = -(-columns.windows // _MAX_COLUMNS_SUMMED)
+    length = -(-columns.windows // runs)
+
+    def partial_sums(padded: Array, dy: Array) -> Array:
+        row, run, i, j = grid(rows.windows, runs, rows.taps, columns.taps)
+        row = row * rows.stride + i * rows.dilation
+        dy = pad_spatial(dy, [(0, 0), (0, runs * length - columns.windows)])
+
+        def product(step: int) -> Array:
+            window = jnp.minimum(run * length + step, columns.windows - 1)
+            column = window * columns.stride + j * columns.dilation
+            return take(padded, row, column) * dy[:, :, step::length, None, None]
+
+        return total(map(product, range(length)))
+
+    sums = own_loop(partial_sums, _padded(x, axes, dy.shape[-1]), dy)
+    return sums.sum((0, 1, 2))[:, :, None]
+
+
+def _padded(x: Array, axes: Axes, outputs: int) -> Array:
+    """With each channel repeated for every output that reads it."""
+    return pad_to_reach(jnp.repeat(x, outputs // x.shape[-1], axis=-1), axes)

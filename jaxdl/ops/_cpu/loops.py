@@ -1,0 +1,41 @@
+"""Control over how XLA's CPU backend groups array operations into loops."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.experimental.xla_metadata import set_xla_metadata
+
+T = TypeVar("T")
+
+# LLVM stops vectorising a loop body much longer than this many windowed reads.
+MAX_TERMS = 49
+
+
+def own_loop(f: Callable[..., Array], *operands: Any) -> Array:
+    """`f(*operands)`, never fused with what comes before or after it.
+
+    XLA would otherwise recompute each stage inside the next, in scalar code. A call that
+    may not be inlined stops that on every JAX version; `optimization_barrier` does not.
+    """
+    return set_xla_metadata(jax.jit(f)(*operands), inlineable="false")
+
+
+def total(terms: Iterable[Array]) -> Array:
+    """`sum` without the leading zero."""
+    return reduce(jnp.add, terms)
+
+
+def long_total(term: Callable[..., Array], keys: Sequence[T], *operands: Array) -> Array:
+    """The sum of `term(key, *operands)`, split into as many loops as keeps each vectorised."""
+
+    def add(group: Sequence[T], earlier: list[Array], *operands: Array) -> Array:
+        return total([*earlier, *(term(key, *operands) for key in group)])
+
+    earlier: list[Array] = []
+    for start in range(0, len(keys), MAX_TERMS):
+        earlier = [own_loop(partial(add, keys[start : start + MAX_TERMS]), earlier, *operands)]
+    return earlier[0]

@@ -1,0 +1,88 @@
+"""Batch norm's two building blocks, each the transpose of the other.
+
+`affine_p(x, mean, coefficients)` is (x - mean) * coefficients[0] + coefficients[1], and
+`sums_p(x, mean, g)` is the sums of g * (x - mean) and of g over the axes `reduced`.
+Per-feature arrays keep those axes, with size 1.
+"""
+
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching
+
+from jaxdl.ops._cpu import norm as cpu
+from jaxdl.ops._primitive import call_sharded, leading_axis, platform_primitive
+
+Reduced = tuple[int, ...]
+
+
+def affine(x: Array, mean: Array, gain: Array, bias: Array, reduced: Reduced) -> Array:
+    return _call(affine_p, _affine, (x, mean, jnp.stack([gain, bias])), reduced)
+
+
+def deviation_sums(x: Array, mean: Array, reduced: Reduced) -> Array:
+    """`sums_p` for g = x - mean. It has no derivative."""
+    return _call(sums_p, _sums, (x, mean), reduced)
+
+
+def _call(primitive: Primitive, stock: Any, operands: Sequence[Array], reduced: Reduced) -> Array:
+    result = jax.make_jaxpr(partial(stock, reduced=reduced))(*operands).out_avals[0]
+    return call_sharded(partial(primitive.bind, reduced=reduced), result, *operands)
+
+
+def _affine(x: Array, mean: Array, coefficients: Array, **_: Any) -> Array:
+    return (x - mean) * coefficients[0] + coefficients[1]
+
+
+def _sums(x: Array, mean: Array, g: Array | None = None, *, reduced: Reduced) -> Array:
+    return jnp.stack([term.sum(reduced, keepdims=True) for term in cpu.terms(x, mean, g)])
+
+
+def _sums_on_cpu(*operands: Array, reduced: Reduced, distributed: bool) -> Array:
+    if cpu.supports(operands[0], reduced):
+        return cpu.sums(*operands)
+    return _sums(*operands, reduced=reduced)
+
+
+def _affine_jvp(primals: Sequence[Array], dots: Sequence[Any], reduced: Reduced) -> Any:
+    x, mean, coefficients = primals
+    x_dot, mean_dot, coefficients_dot = dots
+    y, gain = affine_p.bind(*primals, reduced=reduced), coefficients[0]
+    if isinstance(mean_dot, ad.Zero) and isinstance(coefficients_dot, ad.Zero):
+        return y, ad.instantiate_zeros(x_dot) * gain
+    # Moving the mean is moving the bias, so that their gradients share one sum.
+    shift = jnp.stack([jnp.zeros_like(gain), ad.instantiate_zeros(mean_dot) * gain])
+    dot = affine_p.bind(x, mean, ad.instantiate_zeros(coefficients_dot) - shift, reduced=reduced)
+    return y, dot if isinstance(x_dot, ad.Zero) else dot + x_dot * gain
+
+
+def _sums_jvp(primals: Sequence[Array], dots: Sequence[Any], reduced: Reduced) -> Any:
+    return jax.jvp(partial(_sums, reduced=reduced), primals, tuple(map(ad.instantiate_zeros, dots)))
+
+
+def _transpose(cotangent: Any, x: Array, mean: Array, _: Any, reduced: Reduced) -> list[Any]:
+    return [None, None, sums_p.bind(x, mean, ad.instantiate_zeros(cotangent), reduced=reduced)]
+
+
+def _batch(
+    primitive: Primitive, operands: Sequence[Array], dims: Sequence[Any], reduced: Reduced
+) -> tuple[Array, int]:
+    """The mapped axis becomes one more feature axis."""
+    operands, reduced = leading_axis(operands, dims), tuple(dim + 1 for dim in reduced)
+    if primitive is sums_p:
+        return sums_p.bind(*operands, reduced=reduced), 1
+    return affine_p.bind(*operands[:2], operands[2].swapaxes(0, 1), reduced=reduced), 0
+
+
+affine_p = platform_primitive("affine", _affine, _affine)
+sums_p = platform_primitive("centred_sums", _sums, _sums_on_cpu)
+ad.primitive_jvps[affine_p] = _affine_jvp
+ad.primitive_jvps[sums_p] = _sums_jvp
+ad.primitive_transposes[affine_p] = _transpose
+batching.primitive_batchers[affine_p] = partial(_batch, affine_p)
+batching.primitive_batchers[sums_p] = partial(_batch, sums_p)

@@ -1,0 +1,87 @@
+"""Primitives that lower to lax, except on CPU.
+
+A primitive is the one way to give an operation hand-written gradients and still keep
+`jvp`, `vmap` and higher derivatives, and its lowering is the one place that knows the platform.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+from jax.extend.core import Primitive
+from jax.interpreters import mlir
+from jax.sharding import AxisType
+
+
+def platform_primitive(
+    name: str, stock: Callable[..., Array], cpu: Callable[..., Array]
+) -> Primitive:
+    """A primitive that means `stock(*operands, **params)`, and is computed by `cpu` on CPU.
+
+    `cpu` is also told whether the program spans several devices, as `distributed`.
+    """
+
+    def abstract_eval(*avals: Any, **params: Any) -> Any:
+        return jax.make_jaxpr(partial(stock, **params))(*avals).out_avals[0]
+
+    def lower_for_cpu(ctx: mlir.LoweringRuleContext, *operands: Any, **params: Any) -> Any:
+        distributed = getattr(ctx.module_context.axis_context, "num_devices", None) != 1
+        rule = mlir.lower_fun(partial(cpu, distributed=distributed), multiple_results=False)
+        return rule(ctx, *operands, **params)
+
+    primitive = Primitive(f"jaxdl_{name}")
+    primitive.def_impl(stock)  # Callers bind under jit, so this runs only with jit disabled.
+    primitive.def_abstract_eval(abstract_eval)
+    mlir.register_lowering(primitive, mlir.lower_fun(stock, multiple_results=False))
+    mlir.register_lowering(primitive, lower_for_cpu, platform="cpu")
+    return primitive
+
+
+def call_sharded(f: Callable[..., Array], result: Any, *operands: Array) -> Array:
+    """Calls `f`, which binds primitives, so that it is sharded as the abstract value `result`."""
+    operands = tuple(vary_like(operand, result) for operand in operands)
+    mesh = result.sharding.mesh
+    if AxisType.Explicit not in mesh.axis_types:
+        return f(*operands)
+    # The compiler partitions the kernels; they have no rules for shardings in types.
+    with jax.sharding.use_abstract_mesh(mesh):
+        return jax.sharding.auto_axes(f, axes=mesh.explicit_axes, out_sharding=result.sharding)(
+            *operands
+        )
+
+
+def vary_like(x: Array, aval: Any) -> Array:
+    """Under `shard_map`, marks `x` as varying over the mesh axes that `aval` varies over."""
+    missing = aval.manual_axis_type.varying - jax.typeof(x).manual_axis_type.varying
+    return lax.pcast(x, tuple(missing), to="varying") if missing else x
+
+
+def transpose_linear(f: Callable[[Array], Array], shape: Sequence[int], cotangent: Array) -> Array:
+    """Applies the transpose of `f`, whose argument has `shape` and the cotangent's type."""
+    argument = vary_like(jnp.zeros(shape, cotangent.dtype), jax.typeof(cotangent))
+    return jax.linear_transpose(f, argument)(cotangent)[0]
+
+
+def fold_into_batch(
+    f: Callable[..., Array], operands: Sequence[Array], before: int = 0, after: int = 0
+) -> Array:
+    """Maps `f` over axis `before` of its operands by merging that axis with the next, the batch.
+
+    The mapped axis comes back at position `after` of the result.
+    """
+    count, batch = operands[0].shape[before : before + 2]
+    result = f(*(lax.collapse(operand, before, before + 2) for operand in operands))
+    return result.reshape(*result.shape[:after], count, batch, *result.shape[after + 1 :])
+
+
+def leading_axis(operands: Sequence[Array], dims: Sequence[int | None]) -> list[Array]:
+    """The operands of a batching rule, all with the mapped axis first."""
+    pairs = list(zip(operands, dims, strict=True))
+    count = next(operand.shape[dim] for operand, dim in pairs if dim is not None)
+    return [
+        lax.broadcast(operand, (count,)) if dim is None else jnp.moveaxis(operand, dim, 0)
+        for operand, dim in pairs
+    ]

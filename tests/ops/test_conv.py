@@ -1,0 +1,187 @@
+import inspect
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax import lax
+
+from jaxdl import ops
+from jaxdl.ops._cpu import choice
+from tests.arrays import assert_close, normal, value_and_gradients
+
+LAYOUTS = {1: ("NWC", "WIO", "NWC"), 2: ("NHWC", "HWIO", "NHWC")}
+
+
+def assert_matches_lax(x_shape, kernel_shape, strides, padding, tolerance=1e-5, **options):
+    rng = np.random.default_rng(0)
+    x, kernel = normal(rng, *x_shape), normal(rng, *kernel_shape)
+    options.setdefault("dimension_numbers", LAYOUTS.get(len(strides)))
+    options |= {"window_strides": strides, "padding": padding}
+    got = value_and_gradients(partial(ops.conv_general_dilated, **options), x, kernel)
+    want = value_and_gradients(partial(lax.conv_general_dilated, **options), x, kernel)
+    assert_close(got, want, tolerance)
+
+
+@pytest.fixture
+def plans(monkeypatch):
+    """The plans that lowering chose, so that a test knows which kernel it covered."""
+    chosen, plan = [], choice.plan
+    monkeypatch.setattr(choice, "plan", lambda *args: chosen.append(plan(*args)) or chosen[-1])
+    return chosen
+
+
+def random_window(rng, rank, most_taps=5, dilate=True):
+    """Sizes, taps, strides, dilations and padding, negative too, that leave some output."""
+    taps = rng.integers(1, most_taps + 1, rank)
+    dilation = rng.choice([1, 1, 2, 3], rank) if dilate else np.ones(rank, int)
+    padding = rng.integers(-1, 4, (rank, 2))
+    least = np.maximum((taps - 1) * dilation + 1 - padding.sum(1), 3)
+    sizes = least + rng.integers(0, 9, rank)
+    return [each.tolist() for each in (sizes, taps, rng.integers(1, 4, rank), dilation, padding)]
+
+
+@pytest.mark.parametrize("kind", ["dense", "depthwise", "transposed", "transposed depthwise"])
+@pytest.mark.parametrize("seed", range(10))
+def test_random_convolutions_match_lax(kind, seed):
+    rng = np.random.default_rng([seed, len(kind)])
+    rank = 1 if seed % 4 == 0 else 2
+    sizes, taps, strides, dilation, padding = random_window(rng, rank)
+    inputs, outputs = rng.choice([1, 2, 3, 8, 19], 2).tolist()
+    options = {"rhs_dilation": dilation}
+    if "depthwise" in kind:
+        options["feature_group_count"] = inputs
+        outputs = inputs * (int(rng.integers(1, 4)) if kind == "depthwise" else 1)
+    if "transposed" in kind:
+        options["lhs_dilation"], strides = strides, [1] * rank
+    kernel = (*taps, 1 if "depthwise" in kind else inputs, outputs)
+    assert_matches_lax((seed % 3 + 1, *sizes, inputs), kernel, strides, padding, **options)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "taps", "strides", "padding"),
+    [
+        ((12, 12), (3, 3), (1, 1), "SAME"),
+        ((13, 18), (3, 3), (1, 1), "VALID"),
+        ((11, 14), (3, 3), (1, 1), [(4, -1), (0, 3)]),
+        ((12, 11), (5, 5), (1, 1), "SAME"),
+        ((10, 10), (7, 7), (1, 1), "SAME"),
+        ((12, 16), (4, 2), (1, 1), "SAME"),
+        ((9, 16), (1, 5), (1, 1), "SAME"),
+        ((23, 24), (5, 5), (2, 2), "SAME"),
+        ((24, 24), (4, 4), (2, 2), [(1, 1), (1, 1)]),
+        ((25, 14), (7, 3), (2, 1), [(3, 3), (-1, 2)]),
+        ((36, 37), (9, 8), (3, 3), [(-2, 1), (5, 0)]),
+    ],
+)
+def test_winograd_matches_lax(sizes, taps, strides, padding, plans):
+    assert_matches_lax((6, *sizes, 65), (*taps, 65, 72), strides, padding, tolerance=2e-5)
+    assert "winograd" in {plan.method for plan in plans} or jax.default_backend() != "cpu"
+
+
+@pytest.mark.parametrize("taps", [(3, 3), (5, 5), (7, 7)])
+def test_winograd_keeps_its_documented_error(taps):
+    rng = np.random.default_rng(0)
+    x, kernel = normal(rng, 8, 16, 16, 64), normal(rng, *taps, 64, 64)
+    got = ops.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=LAYOUTS[2])
+    with jax.enable_x64():
+        wide = [jnp.asarray(np.asarray(each), jnp.float64) for each in (x, kernel)]
+        want = np.asarray(lax.conv_general_dilated(*wide, (1, 1), "SAME", None, None, LAYOUTS[2]))
+    assert np.abs(np.asarray(got) - want).max() < 2e-5 * np.abs(want).max()
+
+
+@pytest.mark.parametrize("how", ["argument", "context"])
+def test_highest_precision_keeps_an_infinity_to_its_own_windows(how):
+    x = jnp.ones((8, 12, 12, 64)).at[0, 5, 5, 0].set(jnp.inf)
+    precision = "highest" if how == "argument" else None
+    with jax.default_matmul_precision("highest" if how == "context" else None):
+        y = ops.conv_general_dilated(
+            x, jnp.ones((3, 3, 64, 64)), (1, 1), "SAME", None, None, LAYOUTS[2], precision=precision
+        )
+    assert (~jnp.isfinite(y[..., 0])).sum() == 9
+
+
+def test_a_causal_convolution_never_sees_the_future():
+    rng = np.random.default_rng(0)
+    x, kernel = normal(rng, 16, 64, 96), normal(rng, 3, 96, 96)
+    conv = partial(ops.conv_general_dilated, dimension_numbers=LAYOUTS[1])
+    before, after = (conv(x, kernel, [1], [(2, 0)]) for x in (x, x.at[:, 30:].set(jnp.nan)))
+    np.testing.assert_array_equal(before[:, :30], after[:, :30])
+
+
+@pytest.mark.parametrize(
+    ("x", "kernel", "strides", "options"),
+    [
+        ((8, 32, 32, 5), (1, 1, 5, 7), (1, 1), {}),  # Long enough to be contracted in blocks.
+        ((2, 9, 9, 5), (1, 1, 5, 7), (2, 2), {}),
+        ((2, 12, 12, 1), (11, 11, 1, 4), (4, 4), {}),
+        ((2, 10, 37, 4), (9, 9, 1, 4), (1, 1), {"feature_group_count": 4}),  # Several loops.
+        ((2, 200, 4), (65, 1, 8), (1,), {"feature_group_count": 4}),
+        ((2, 1, 1, 64), (3, 3, 64, 64), (1, 1), {}),
+    ],
+)
+def test_extreme_shapes_match_lax(x, kernel, strides, options):
+    assert_matches_lax(x, kernel, strides, "SAME", **options)
+
+
+@pytest.mark.parametrize(("channels", "stride"), [(3, 1), (24, 2), (48, 1)])
+def test_a_batch_that_chunks_do_not_divide(channels, stride, monkeypatch, plans):
+    monkeypatch.setattr(choice, "_chunk", lambda values: 3)
+    assert_matches_lax((7, 12, 15, channels), (3, 3, channels, 47), (stride, stride), "SAME")
+    assert {plan.chunk for plan in plans} == {3} or jax.default_backend() != "cpu"
+
+
+@pytest.mark.parametrize(
+    ("x", "kernel", "numbers"),
+    [
+        ((2, 3, 8, 9), (4, 3, 3, 2), None),
+        ((8, 2, 3, 9), (3, 4, 3, 2), ("HNCW", "IOHW", "CWNH")),
+    ],
+)
+def test_any_layout(x, kernel, numbers):
+    assert_matches_lax(x, kernel, (1, 2), "SAME_LOWER", dimension_numbers=numbers)
+
+
+@pytest.mark.parametrize(
+    ("x", "kernel", "strides", "options"),
+    [
+        ((2, 6, 6, 4), (3, 3, 2, 6), (1, 1), {"feature_group_count": 2}),
+        ((4, 6, 6, 3), (3, 3, 3, 6), (1, 1), {"batch_group_count": 2}),
+        ((2, 6, 6, 3), (3, 3, 3, 6), (2, 1), {"lhs_dilation": (2, 2)}),
+        ((2, 3, 4, 4, 4), (5, 3, 2, 2, 2), (1, 1, 1), {}),
+        ((0, 6, 6, 3), (3, 3, 3, 6), (1, 1), {}),
+    ],
+)
+def test_everything_else_is_lax(x, kernel, strides, options):
+    assert_matches_lax(x, kernel, strides, [(1, 1)] * len(strides), **options)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "preferred"),
+    [(jnp.int32, None), (jnp.complex64, None), (jnp.int8, jnp.int32), (jnp.bfloat16, jnp.float32)],
+)
+def test_other_types(dtype, preferred):
+    x, kernel = jnp.arange(60).reshape(2, 3, 10), jnp.arange(24).reshape(4, 3, 2) % 3
+    args = (x.astype(dtype), kernel.astype(dtype), (1,), "SAME")
+    got = ops.conv_general_dilated(*args, preferred_element_type=preferred)
+    want = lax.conv_general_dilated(*args, preferred_element_type=preferred)
+    np.testing.assert_array_equal(got, want, strict=True)
+
+
+def test_the_signature_and_errors_are_those_of_lax():
+    ours, theirs = (inspect.signature(f.conv_general_dilated).parameters for f in (ops, lax))
+    assert [(p.name, p.default) for p in ours.values()] == [
+        (p.name, p.default) for p in theirs.values()
+    ]
+    with pytest.raises(ValueError, match="feature dimension"):
+        ops.conv_general_dilated(jnp.ones((1, 2, 5)), jnp.ones((1, 3, 2)), (1,), "SAME")
+
+
+@pytest.mark.parametrize(
+    ("transpose_kernel", "want"), [(False, [100, 10, 201, 20, 2]), (True, [1, 10, 102, 20, 200])]
+)
+def test_transposed_convolution_in_both_conventions(transpose_kernel, want):
+    x, kernel = jnp.array([[[1.0], [2.0]]]), jnp.array([1.0, 10.0, 100.0])[:, None, None]
+    y = ops.conv_transpose(x, kernel, (2,), "VALID", transpose_kernel=transpose_kernel)
+    assert y.ravel().tolist() == want
