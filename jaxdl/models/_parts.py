@@ -1,0 +1,37 @@
+"""Pieces that several architectures share. Call them inside a compact method."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from flax import linen
+from flax.typing import Dtype
+from jax import Array
+
+from jaxdl import nn
+
+
+def batch_norm(train: bool, dtype: Dtype | None, **options: Any) -> nn.BatchNorm:
+    """Batch norm whose running statistics are usable from the first step on."""
+    return nn.BatchNorm(not train, momentum=0.9, warm_start=True, dtype=dtype, **options)
+
+
+def hidden_layers(
+    x: Array,
+    widths: Sequence[int],
+    activation: Callable[[Array], Array],
+    dtype: Dtype | None,
+    dropout: float = 0.0,
+    train: bool = False,
+) -> Array:
+    for width in widths:
+        x = nn.Dense(width, activation=activation, dtype=dtype)(x)
+        x = nn.Dropout(dropout, deterministic=not train)(x)
+    return x
+
+
+def check_images(model: linen.Module, x: Array) -> None:
+    if x.ndim != 4:
+        raise ValueError(
+            f"{type(model).__name__}: images must be (batch, height, width, channels), got "
+            f"{x.shape}. For grey images, pass x[..., None]; for one image, x[None]."
+        )
