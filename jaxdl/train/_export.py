@@ -1,0 +1,160 @@
+"""One file that holds a compiled model, its variables and its preprocessing."""
+
+import dataclasses
+import functools
+import io
+import json
+import zipfile
+from collections.abc import Callable, Mapping
+from os import PathLike
+from typing import Any
+
+import jax
+import numpy as np
+from flax import linen, serialization
+from jax import export
+from jax.experimental import multihost_utils
+
+from jaxdl._files import write_atomically
+from jaxdl.preprocessing._saving import from_json, to_json
+from jaxdl.train._inputs import Tree
+from jaxdl.train._predictor import Predictor
+
+FORMAT_VERSION = 1
+
+
+def write(
+    path: str | PathLike[str],
+    apply: Callable[[Tree, Tree], Tree],
+    variables: Tree,
+    example: Tree,
+    preprocess: Any,
+    batch_size: int,
+) -> None:
+    """Under `jax.distributed`, every process calls this, and the first one writes."""
+    members: dict[str, Any] = {} if preprocess is None else {"preprocess.json": to_json(preprocess)}
+    # As nested dicts of arrays, the variables can be read without any class of the model's.
+    unboxed = linen.meta.unbox(variables)
+    plain = serialization.to_state_dict(unboxed)
+    if jax.process_count() > 1:
+        plain = multihost_utils.process_allgather(plain, tiled=True)
+    plain = jax.device_get(plain)
+
+    def function(plain: Tree, x: Tree) -> Tree:
+        leaves = jax.tree.leaves(serialization.from_state_dict(unboxed, plain))
+        x = jax.tree.map_with_path(lambda path, _: _follow(x, path), example)
+        return _builtin(apply(jax.tree.unflatten(jax.tree.structure(variables), leaves), x))
+
+    (batch,) = export.symbolic_shape("batch")
+    x = jax.tree.map(lambda a: jax.ShapeDtypeStruct((batch, *a.shape[1:]), a.dtype), example)
+    compiled = export.export(jax.jit(function), platforms=("cpu", "cuda", "rocm", "tpu"))
+    manifest = {"format": FORMAT_VERSION, "jax": jax.__version__, "batch_size": batch_size}
+    members["manifest.json"] = json.dumps(manifest)
+    members["variables.msgpack"] = serialization.msgpack_serialize(plain)
+    members["function.jaxexport"] = bytes(compiled(plain, _builtin(x)).serialize())
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, member in members.items():
+            archive.writestr(name, member)
+    if jax.process_index() == 0:
+        write_atomically(path, content.getvalue())
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class Exported:
+    """What `load` returns.
+
+    Attributes:
+        variables: The model's collections as NumPy arrays, to pass to `fit` or `model.apply`.
+        preprocess: The fitted scaler or encoder, if there was one.
+    """
+
+    variables: dict[str, Tree]
+    preprocess: Any
+    _function: bytes
+    _manifest: dict[str, Any]
+
+    def predict(self, x: Any, batch_size: int | None = None) -> Any:
+        """The model's outputs for raw rows, as from `Trained.predict`."""
+        size = batch_size or self._manifest["batch_size"]
+        return Predictor(self._call, self._compiled[1], self.preprocess, size)(_builtin(x))
+
+    def _call(self, x: Tree) -> Tree:
+        function, example, variables = self._compiled
+        return function(variables, jax.tree.map_with_path(_conform, x, example))
+
+    @functools.cached_property
+    def _compiled(self) -> tuple[Callable[..., Tree], Tree, Tree]:
+        """Made on first use, so that the variables stay readable if JAX refuses the function."""
+        try:
+            exported = export.deserialize(bytearray(self._function))
+            (_, symbolic), _ = jax.tree.unflatten(exported.in_tree, exported.in_avals)
+            example = jax.tree.map(
+                lambda a: jax.ShapeDtypeStruct((1, *a.shape[1:]), a.dtype), symbolic
+            )
+            function = jax.jit(exported.call)
+            function.lower(self.variables, example)
+        except Exception as error:
+            raise RuntimeError(
+                f"JAX {jax.__version__} cannot run this function, which JAX "
+                f"{self._manifest['jax']} exported: {error}\nThe variables and the preprocessing "
+                "are intact. With the model's code and a few rows, export again: jaxdl.fit(model, "
+                "(x, y), loss=loss, epochs=0, variables=loaded.variables, "
+                "preprocess=loaded.preprocess).export(path)."
+            ) from error
+        return function, example, jax.device_put(self.variables)
+
+
+def load(path: str | PathLike[str]) -> Exported:
+    """Reads what `Trained.export` wrote. It needs no code of the model's, and no pickle."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = {name: archive.read(name) for name in archive.namelist()}
+        manifest = json.loads(members["manifest.json"])
+        if manifest["format"] > FORMAT_VERSION:
+            raise ValueError(
+                f"{path} has export format {manifest['format']}, and this jaxdl reads up to "
+                f"{FORMAT_VERSION}. Upgrade jaxdl."
+            )
+        variables = serialization.msgpack_restore(members["variables.msgpack"])
+        function = members["function.jaxexport"]
+    except (zipfile.BadZipFile, KeyError, EOFError) as error:
+        raise ValueError(f"{path} is truncated, damaged or not a jaxdl export: {error}") from error
+    saved = members.get("preprocess.json")
+    return Exported(
+        variables, None if saved is None else from_json(saved, path), function, manifest
+    )
+
+
+def _conform(path: Any, leaf: np.ndarray, example: Any) -> np.ndarray:
+    """An exported function has fixed types and row shapes, where the model may take others."""
+    name = f"x{jax.tree_util.keystr(path)}"
+    if leaf.shape[1:] != example.shape[1:]:
+        raise ValueError(
+            f"{name} has rows of shape {leaf.shape[1:]}, but the model was exported for "
+            f"{example.shape[1:]}."
+        )
+    cast = leaf.astype(example.dtype)
+    if example.dtype.kind in "iub" and not np.array_equal(cast, leaf):
+        raise ValueError(f"{name} has values that do not fit {example.dtype}, its exported type.")
+    return cast
+
+
+def _builtin(tree: Tree) -> Tree:
+    """With named tuples and dataclasses as dicts, since their classes are not saved."""
+    if hasattr(tree, "_asdict"):
+        tree = tree._asdict()
+    elif dataclasses.is_dataclass(tree) and not jax.tree_util.all_leaves([tree]):
+        tree = {field.name: getattr(tree, field.name) for field in dataclasses.fields(tree)}
+    if isinstance(tree, Mapping):
+        return {key: _builtin(value) for key, value in tree.items()}
+    return tuple(map(_builtin, tree)) if isinstance(tree, tuple) else tree
+
+
+def _follow(tree: Tree, path: Any) -> Any:
+    """The leaf of a `_builtin` tree that lies at `path` in the original."""
+    for key in path:
+        tree = tree[
+            next(getattr(key, kind) for kind in ("key", "name", "idx") if hasattr(key, kind))
+        ]
+    return tree

@@ -1,0 +1,262 @@
+"""The training loop: it feeds the public step, and reports."""
+
+import contextlib
+import dataclasses
+import threading
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from os import PathLike
+from typing import Any
+
+import jax
+import numpy as np
+import optax
+from flax import linen
+from jax.sharding import Mesh
+
+from jaxdl import optim
+from jaxdl.metrics import Metric
+from jaxdl.train._callbacks import Callback
+from jaxdl.train._errors import Diverged, Interrupted, deferred_interrupt
+from jaxdl.train._identity import describe, optimizer_response, probe_rows
+from jaxdl.train._model import Tree, forward
+from jaxdl.train._objective import Loss
+from jaxdl.train._paths import Selection
+from jaxdl.train._placement import Placement
+from jaxdl.train._progress import Progress
+from jaxdl.train._run import Run
+from jaxdl.train._runner import Runner, Totals
+from jaxdl.train._sources import Sources, open_sources
+from jaxdl.train._state import TrainState, init
+from jaxdl.train._step import Augment, make_step
+from jaxdl.train._task import LabelCheck, metrics_for
+from jaxdl.train._trained import Trained
+
+
+def fit(
+    model: linen.Module,
+    data: Any,
+    *,
+    loss: Loss,
+    optimizer: optax.GradientTransformation | None = None,
+    metrics: Sequence[str | Metric] = (),
+    validation_data: Any = None,
+    validation_split: float | None = None,
+    epochs: int = 1,
+    batch_size: int = 32,
+    shuffle: bool = True,
+    seed: int = 0,
+    callbacks: Sequence[Callback] = (),
+    preprocess: Any = None,
+    augment: Augment | None = None,
+    class_weight: Mapping[int, float] | None = None,
+    variables: Mapping[str, Tree] | None = None,
+    frozen: Selection = (),
+    compute_dtype: Any = None,
+    checkpoint_dir: str | PathLike[str] | None = None,
+    mesh: Mesh | None = None,
+    shard_tables: bool = False,
+    verbose: bool = True,
+) -> Trained:
+    """Trains `model`, and returns it with its variables and history.
+
+    Args:
+        model: Any linen module. It is passed `train=` if its `__call__` takes it.
+        data: (x, y) or (x, y, weights), where x is an array, a frame or a pytree; or a
+            re-iterable of such batches, to which `batch_size` and `shuffle` do not apply.
+        loss: `loss(outputs, y)`, giving a value for each example.
+        optimizer: Any optax transformation. By default, Adam at a rate of 1e-3.
+        metrics: Names or `jaxdl.metrics` objects.
+        validation_data: In any of the forms of `data`, evaluated after each epoch.
+        validation_split: Or the share of `data` to hold out: shuffled, and stratified by class.
+        seed: Decides the initial variables, the order of rows, dropout and augmentation.
+        callbacks: Callables that are given an `Event` after each epoch.
+        preprocess: A fitted scaler or encoder for all inputs, which is kept with the model.
+        augment: `augment(key, x)` or `augment(key, x, y)`, run on the device for each training
+            batch, before any scaler.
+        class_weight: A factor on the training loss for some class numbers.
+        variables: Start from a copy of these.
+        frozen: Modules to leave as they are, batch statistics included: paths such as
+            "encoder/Conv_0", or a function from a path to a bool.
+        compute_dtype: Such as bfloat16. Parameters, optimizer state and the loss stay float32.
+        checkpoint_dir: Saves there after each epoch. The same call resumes from it.
+        mesh: Splits each batch over these devices.
+        shard_tables: Also splits the rows of embedding tables over them.
+
+    Raises:
+        Diverged: If the loss or a gradient stops being finite.
+        Interrupted: On Ctrl-C. Like `Diverged`, it carries the model so far as `.trained`.
+
+    >>> from jaxdl import losses, nn
+    >>> x = np.linspace(-1, 1, 64)[:, None]
+    >>> trained = fit(nn.Dense(1), (x, 3 * x), loss=losses.squared_error,
+    ...               optimizer=optim.sgd(0.5), epochs=20, verbose=False)
+    >>> trained.predict([[2.0]]).round(2).tolist()
+    [[6.0]]
+    """
+    check_counts(epochs=(epochs, 0), batch_size=(batch_size, 1), seed=(seed, 0))
+    optimizer = optim.adam(1e-3) if optimizer is None else optimizer
+    callbacks = [callbacks] if callable(callbacks) else list(callbacks)
+    placement = Placement(mesh, shard_tables)
+    sources = open_sources(
+        data,
+        validation_data,
+        validation_split,
+        loss=loss,
+        epochs=epochs,
+        seed=seed,
+        preprocess=preprocess,
+        augment=augment,
+        class_weight=class_weight,
+    )
+    chosen = metrics_for(loss, metrics)
+    _check_monitors(callbacks, chosen, validated=sources.validation is not None)
+
+    example = sources.example()
+    state = _initial_state(model, optimizer, seed, example, variables, placement)
+    outputs = jax.eval_shape(lambda v: forward(model, v, example).outputs, state.variables)
+    labels = LabelCheck(loss, outputs, chosen)
+    sources.check(labels)
+    chosen = metrics_for(loss, chosen, ignore_label=min(labels.ignored, default=None))
+
+    run = Run(state, callbacks)
+    shapes = (example, outputs, batch_size)
+    trained = Trained(
+        model, {}, run.history, loss, chosen, compute_dtype, sources.preparation, placement, *shapes
+    )
+    options = {"augment": sources.augment, "frozen": frozen, "compute_dtype": compute_dtype}
+    runner = Runner(make_step(model, optimizer, loss, metrics=chosen, **options), placement)
+    loop = _Loop(
+        run, runner, sources, trained, epochs, batch_size, seed if shuffle else None, verbose
+    )
+
+    with contextlib.ExitStack() as stack:
+        checkpoints = None
+        if checkpoint_dir is not None:
+            from jaxdl.train._checkpoint import Checkpoints  # Orbax takes seconds to import.
+
+            settings = options | {
+                "augment": augment,
+                "model": model,
+                "loss": loss,
+                "metrics": [metric.name for metric in chosen],
+                "data size": sources.training.size,
+                "validation size": sources.validation and (sources.validation.size or "batches"),
+                "batch size": sources.batch_size(batch_size),
+                "seed": seed,
+                "shuffle": shuffle,
+                "class_weight": class_weight,
+            }
+            response = optimizer_response(optimizer, state.variables["params"])
+            checkpoints = Checkpoints(checkpoint_dir, describe(settings), response, loop.probe)
+            stack.callback(checkpoints.close)
+            checkpoints.resume(run, epochs)
+        del state  # A resumed run must not hold the initial arrays too.
+        interrupt = stack.enter_context(deferred_interrupt())
+        while run.history.epochs < epochs and run.stopped_by is None:
+            failure = run.end_epoch(loop.epoch(interrupt))
+            if checkpoints:
+                checkpoints.save(run)
+            if failure:
+                raise failure
+        if interrupt.is_set():
+            raise loop.ending(Interrupted(f"Stopped after epoch {run.history.epochs}."))
+    return loop.result()
+
+
+@dataclasses.dataclass
+class _Loop:
+    run: Run
+    runner: Runner
+    sources: Sources
+    trained: Trained
+    epochs: int
+    batch_size: int
+    shuffle_seed: int | None
+    verbose: bool
+    block_steps: int = 0
+
+    def epoch(self, interrupt: threading.Event) -> dict[str, float]:
+        """Trains and validates once, and returns the figures."""
+        run, data, epoch = self.run, self.sources.training, self.run.history.epochs
+        totals = Totals(self.trained.metrics)
+        if not self.block_steps:
+            self.block_steps = self.runner.block_steps(run.state, data.first_batch(self.batch_size))
+        batches = data.batch_count(self.batch_size)
+        progress = Progress(epoch, self.epochs, batches, self.verbose)
+
+        def after_block(state: TrainState) -> bool:
+            run.state = state
+            progress.update(totals)
+            return totals.first_skipped is not None or interrupt.is_set()
+
+        blocks = data.blocks(self.batch_size, self.block_steps, epoch, self.shuffle_seed)
+        if not interrupt.is_set():
+            with contextlib.closing(progress):
+                self.runner.run(run.state, blocks, totals, after_block=after_block)
+        if totals.first_skipped is not None:
+            raise self.ending(Diverged(_divergence(epoch, totals.first_skipped)))
+        if interrupt.is_set() and totals.steps != batches:
+            raise self.ending(Interrupted(f"Stopped in epoch {epoch + 1}."))
+        logs = totals.result()
+        if self.sources.validation:
+            figures = self.trained._evaluate(self.sources.validation, run.state.variables, epoch)
+            logs |= {f"val_{name}": value for name, value in figures.items()}
+        progress.report(logs)
+        return logs
+
+    def result(self) -> Trained:
+        self.trained.variables, self.trained.history = self.run.variables, self.run.history
+        return self.trained
+
+    def ending(self, error: Diverged | Interrupted) -> BaseException:
+        error.trained = self.result()
+        return error
+
+    def probe(self, variables: Tree) -> list[float]:
+        rows = self.trained._placement.put(probe_rows(self.trained._example), axis=0)
+        outputs = jax.tree.leaves(self.trained._compiled_apply(variables, rows))
+        return [value for leaf in outputs for value in np.float64(leaf).ravel()[:32].tolist()]
+
+
+def check_counts(**counts: tuple[Any, int]) -> None:
+    for name, (value, least) in counts.items():
+        if not isinstance(value, Integral) or value < least:
+            raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
+
+
+def _check_monitors(callbacks: Sequence[Any], metrics: Sequence[Metric], validated: bool) -> None:
+    names = ["loss", *(metric.name for metric in metrics)]
+    names += [f"val_{name}" for name in names if validated]
+    for callback in callbacks:
+        if not callable(callback) or isinstance(callback, type):
+            raise TypeError(f"A callback must be a function of the event, got {callback!r}.")
+        if hasattr(callback, "check_names"):
+            callback.check_names(names)
+
+
+def _initial_state(
+    model: linen.Module,
+    optimizer: optax.GradientTransformation,
+    seed: int,
+    example: Tree,
+    variables: Any,
+    placement: Placement,
+) -> TrainState:
+    def build(variables: Any) -> TrainState:
+        return init(model, optimizer, jax.random.key(seed), example, variables=variables)
+
+    if placement.mesh is None:
+        return build(variables)
+    # Built in place, since a sharded table may not fit on one device.
+    shardings = placement.state_shardings(jax.eval_shape(build, variables))
+    return jax.jit(build, out_shardings=shardings)(variables)
+
+
+def _divergence(epoch: int, step: int) -> str:
+    return (
+        f"The loss or a gradient was not finite in epoch {epoch + 1}, at step {step + 1}. Likely "
+        "causes: a learning rate that is too high, unscaled inputs or targets, an id outside its "
+        "embedding table, or a log or a division in the model or the loss. That update was "
+        "skipped, and this error's .trained holds the last good state."
+    )

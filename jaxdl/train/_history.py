@@ -1,0 +1,33 @@
+"""The figures of every epoch."""
+
+from os import PathLike
+from typing import Any
+
+
+class History(dict[str, list[float]]):
+    """For "loss", each metric and their "val_" twins, a list with one value an epoch."""
+
+    @property
+    def epochs(self) -> int:
+        return len(self.get("loss", ()))
+
+    def plot(self, path: str | PathLike[str] | None = None) -> Any:
+        """Draws one panel for each figure, saves it to `path` if given, and returns the figure."""
+        try:
+            from matplotlib import pyplot
+        except ImportError as error:
+            raise ImportError("Plots need matplotlib: install jaxdl's `plot` extra.") from error
+        names = [name for name in self if not name.startswith("val_")]
+        figure, panels = pyplot.subplots(
+            1, len(names), figsize=(4.5 * len(names), 3.5), squeeze=False, layout="constrained"
+        )
+        for name, panel in zip(names, panels[0], strict=True):
+            for key, label in [(name, "training"), (f"val_{name}", "validation")]:
+                if key in self:
+                    panel.plot(range(1, self.epochs + 1), self[key], marker=".", label=label)
+            panel.set(xlabel="epoch", ylabel=name)
+            panel.locator_params(axis="x", integer=True)
+            panel.legend()
+        if path is not None:
+            figure.savefig(path)
+        return figure

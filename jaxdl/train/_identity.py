@@ -1,0 +1,97 @@
+"""What makes two calls of `fit` the same run, in terms that outlast library versions."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from jaxdl.train._inputs import Tree
+
+
+def describe(value: Any, depth: int = 8) -> Any:
+    """Settings as JSON. Defaults are left out, so a version that adds an option changes nothing."""
+    inner = functools.partial(describe, depth=depth - 1)
+    if isinstance(value, np.generic):
+        return describe(value.item())
+    if value is None or isinstance(value, bool | int | str):
+        return value
+    if isinstance(value, float):
+        return value if np.isfinite(value) else str(value)
+    if depth == 0:
+        return None
+    if isinstance(value, np.dtype):
+        return value.name
+    if isinstance(value, tuple | list | range):
+        return list(map(inner, value))
+    if isinstance(value, Mapping):
+        return {str(key): inner(item) for key, item in value.items()}
+    if isinstance(value, functools.partial):
+        arguments = dict(enumerate(value.args)) | value.keywords
+        return (
+            {"function": inner(value.func), **inner(arguments)} if arguments else inner(value.func)
+        )
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        fields = {
+            field.name: inner(getattr(value, field.name))
+            for field in dataclasses.fields(value)
+            if field.name not in ("parent", "name")
+            and inner(getattr(value, field.name)) != inner(field.default)
+        }
+        return {"class": type(value).__name__, **fields}
+    return getattr(value, "__name__", type(value).__name__)
+
+
+def shapes(tree: Tree) -> dict[str, str]:
+    return {name: f"{leaf.dtype}{list(leaf.shape)}" for name, leaf in named_leaves(tree).items()}
+
+
+def named_leaves(tree: Tree) -> dict[str, Any]:
+    return {
+        jax.tree_util.keystr(path, simple=True, separator="/"): leaf
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
+
+
+def optimizer_response(optimizer: optax.GradientTransformation, params: Tree) -> list[float]:
+    """The sizes of a few updates to miniature parameters: all that shows of its settings."""
+    ones = jax.tree.map(lambda p: jnp.ones([min(size, 2) for size in p.shape]), params)
+    update = optax.with_extra_args_support(optimizer).update
+
+    def step(state: Tree, trial: jax.Array) -> tuple[Tree, Any]:
+        gradient, skip = trial
+
+        def move_on(path: Any, leaf: jax.Array) -> jax.Array:
+            """Advancing the counters reaches the later parts of a schedule."""
+            is_counter = getattr(path[-1], "name", None) == "count"
+            return leaf + skip.astype(leaf.dtype) if is_counter else leaf
+
+        state = jax.tree.map_with_path(move_on, state)
+        grads = jax.tree.map(lambda p: p * gradient, ones)
+        updates, state = update(grads, state, ones, value=jnp.ones(()))
+        return state, sum(jnp.abs(leaf).sum() for leaf in jax.tree.leaves(updates))
+
+    gradients = [0, 1e-6, 1e-3, 1, 100, 0.1, 0.1, 0.1, 1, 1, 1]
+    trials = jnp.array([gradients, [0] * 8 + [100, 1000, 10000]]).T
+    return jax.jit(lambda: jax.lax.scan(step, optimizer.init(ones), trials)[1])().tolist()
+
+
+def probe_rows(example: Tree) -> Tree:
+    """A fixed, made-up input on which to compare what two models compute."""
+
+    def fill(leaf: Any) -> np.ndarray:
+        wave = np.sin(np.arange(1, leaf.size + 1)).reshape(leaf.shape)
+        return (wave if jnp.issubdtype(leaf.dtype, jnp.floating) else wave > 0).astype(leaf.dtype)
+
+    return jax.tree.map(fill, example)
+
+
+def first_difference(saved: Any, given: Any, where: str) -> str | None:
+    if isinstance(saved, dict) and isinstance(given, dict):
+        parts = ((saved.get(key), given.get(key), f"{where} {key}") for key in saved | given)
+        return next(filter(None, (first_difference(*part) for part in parts)), None)
+    return None if saved == given else f"{where.strip()} was {saved!r} and is now {given!r}"

@@ -1,0 +1,120 @@
+"""Turning what users hold into trees of NumPy arrays that JAX takes without loss."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxdl.preprocessing._columns import column_names
+
+Tree = Any
+
+
+def as_arrays(tree: Tree, name: str, rows: int | None = None) -> Tree:
+    """Each leaf as a numeric NumPy array. Memory maps stay as they are.
+
+    A list is data, unless it holds arrays and its length is not `rows`: then it is a pytree.
+    """
+
+    def is_data(node: Any) -> bool:
+        if not isinstance(node, list):
+            return False
+        nested = node and (
+            (np.ndim(node[0]) and hasattr(node[0], "shape")) or isinstance(node[0], Mapping)
+        )
+        return not nested or rows in (None, len(node))
+
+    def convert(path: Any, leaf: Any) -> np.ndarray:
+        where = name + jax.tree_util.keystr(path)
+        try:
+            array = leaf if isinstance(leaf, np.memmap) else np.asarray(leaf)
+            if array.dtype.kind in "OSUT":
+                array = _numbers(array)
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{where} must be a rectangular array of numbers: {error}") from None
+        if array.ndim == 0 or array.dtype.kind in "mM":
+            raise ValueError(f"{where} must be numbers with a row for each example, got {leaf!r}.")
+        return array
+
+    return jax.tree.map_with_path(convert, tree, is_leaf=is_data)
+
+
+def _numbers(array: np.ndarray) -> np.ndarray:
+    """For arrays of objects, which frames with mixed or nullable columns give."""
+    values = array.ravel().tolist()
+    text = next((value for value in values if isinstance(value, str | bytes)), None)
+    if text is not None:
+        raise ValueError(
+            f"it holds the text {text!r}. Pass a fitted TabularEncoder or TextEncoder as "
+            "preprocess=, and number labels with np.unique(y, return_inverse=True)."
+        )
+    missing = ("NoneType", "NAType")
+    return np.array([np.nan if type(v).__name__ in missing else v for v in values]).reshape(
+        array.shape + np.shape(values[0] if values else 0)
+    )
+
+
+def row_count(parts: Mapping[str, Tree]) -> int:
+    counts = {
+        name + jax.tree_util.keystr(path): len(leaf)
+        for name, tree in parts.items()
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
+    if len(set(counts.values())) != 1:
+        raise ValueError(f"All arrays must have the same number of rows, got {counts}.")
+    return next(iter(counts.values()))
+
+
+def narrow(tree: Tree) -> Tree:
+    """In the types that JAX will use. `check_values` tells whether that loses anything."""
+    with np.errstate(over="ignore"):
+        return jax.tree.map(lambda leaf: np.asarray(leaf, _device_type(leaf)), tree)
+
+
+def check_values(
+    tree: Tree, name: str, describe_row: Callable[[int], str], columns: list[Any] | None = None
+) -> None:
+    """Refuses NaN, infinity and values that JAX's 32-bit types would turn into others."""
+    for path, leaf in jax.tree.leaves_with_path(tree):
+        dtype = _device_type(leaf)
+        if jnp.issubdtype(dtype, jnp.floating):
+            limits: Any = jnp.finfo(dtype)
+            rule = f"values must be finite in {dtype}"
+        elif jnp.issubdtype(dtype, jnp.integer) and dtype != leaf.dtype:
+            limits = jnp.iinfo(dtype)
+            rule = f"integers must fit in {dtype}; scale or encode them with preprocess="
+        else:
+            continue
+        if leaf.size and not (leaf.min() >= limits.min and leaf.max() <= limits.max):
+            wrong = ~((leaf >= limits.min) & (leaf <= limits.max))
+            refuse(leaf, wrong, name + jax.tree_util.keystr(path), describe_row, rule, columns)
+
+
+def refuse(
+    values: np.ndarray,
+    wrong: np.ndarray,
+    name: str,
+    describe_row: Callable[[int], str],
+    rule: str,
+    columns: list[Any] | None = None,
+) -> None:
+    """Raises an error that names the first wrong value, if there is one."""
+    if wrong.any():
+        index = tuple(np.argwhere(wrong)[0].tolist())
+        row, *rest = index
+        place = f", position {tuple(rest)}" if rest else ""
+        if len(rest) == 1:
+            named = columns is not None and len(columns) == values.shape[1]
+            place = f", column {columns[rest[0]] if columns and named else rest[0]!r}"
+        raise ValueError(f"{name} has {values[index]} in {describe_row(row)}{place}: {rule}.")
+
+
+def frame_columns(x: Any) -> list[Any] | None:
+    return None if isinstance(x, Mapping) else column_names(x)
+
+
+def _device_type(leaf: np.ndarray) -> np.dtype:
+    dtype = np.dtype(np.float64) if leaf.dtype == np.longdouble else leaf.dtype.newbyteorder("=")
+    return jax.dtypes.canonicalize_dtype(dtype)

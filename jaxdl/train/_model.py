@@ -1,0 +1,96 @@
+"""Calling any linen model: its training flag, its compute type and its frozen parts."""
+
+import dataclasses
+import inspect
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from flax import linen
+from jax import Array
+
+from jaxdl import nn
+from jaxdl.nn._regularizers import requiring_penalties
+from jaxdl.train._paths import Frozen, is_table
+
+Tree = Any
+
+# The names that models give their mode, and the value that means training.
+_MODE_FLAGS = {"train": True, "training": True, "is_training": True, "deterministic": False}
+
+
+def mode_argument(model: linen.Module, train: bool) -> dict[str, Any]:
+    # A bridged NNX module passes its arguments on to the class that it wraps.
+    names = inspect.signature(getattr(model, "nnx_class", type(model)).__call__).parameters
+    flags = ({name: value == train} for name, value in _MODE_FLAGS.items() if name in names)
+    return next(flags, {})
+
+
+@dataclasses.dataclass
+class Forward:
+    """One call of a model, and what it did besides computing its outputs."""
+
+    outputs: Tree
+    state: dict[str, Tree]  # The collections other than "params", updated.
+    penalty: Array
+    constrained: bool
+
+
+jax.tree_util.register_dataclass(Forward, ["outputs", "state", "penalty"], ["constrained"])
+
+
+def forward(
+    model: linen.Module,
+    variables: dict[str, Tree],
+    x: Tree,
+    *,
+    key: Array | None = None,
+    frozen: Frozen = Frozen(),  # noqa: B008
+    compute_dtype: Any = None,
+) -> Forward:
+    """Calls the model, in training mode if there is a `key`."""
+    modules: list[linen.Module] = []
+
+    def intercept(call: Callable[..., Any], args: Sequence[Any], kwargs: Any, context: Any) -> Any:
+        module = context.module
+        modules.append(module)
+        if context.method_name != "__call__":
+            return call(*args, **kwargs)
+        if isinstance(module, linen.BatchNorm) and frozen.covers(module.path):
+            # The module is this call's own copy, and Flax refuses the option in both places.
+            object.__setattr__(module, "use_running_average", None)
+            return call(*args[:1], **kwargs | {"use_running_average": True})
+        result = call(*args, **kwargs)
+        return _cast(result, compute_dtype) if isinstance(module, linen.Embed) else result
+
+    # Casting a table would copy it, so its rows are cast instead.
+    params = jax.tree.map_with_path(
+        lambda path, leaf: leaf if is_table(path) else _cast(leaf, compute_dtype),
+        variables.get("params", {}),
+    )
+    names = [name for name in variables if name != "params"]
+    # Flax falls back on the "params" key for any other stream that a model asks for.
+    keys = jax.random.split(jax.random.key(0) if key is None else key)
+    with linen.intercept_methods(intercept), requiring_penalties():
+        outputs, mutated = model.apply(
+            {**variables, "params": params},
+            _cast(x, compute_dtype),
+            rngs={"dropout": keys[0], "params": keys[1]},
+            mutable=[*names, "losses"],
+            **mode_argument(model, key is not None),
+        )
+    constrained = any(
+        isinstance(module, nn.Dense) and (module.kernel_constraint or module.bias_constraint)
+        for module in modules
+    )
+    outputs = _cast(outputs, None if compute_dtype is None else jnp.float32)
+    state = {name: mutated[name] for name in names}
+    return Forward(outputs, state, nn.penalty(mutated), constrained)
+
+
+def _cast(tree: Tree, dtype: Any) -> Tree:
+    def cast(leaf: Array) -> Array:
+        return leaf.astype(dtype) if jnp.issubdtype(leaf.dtype, jnp.floating) else leaf
+
+    return tree if dtype is None else jax.tree.map(cast, tree)

@@ -1,0 +1,93 @@
+"""Everything that a training step changes, and how it starts."""
+
+from collections.abc import Mapping
+from math import prod
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import core, linen, struct
+from jax import Array
+from jax.extend.core import get_opaque_trace_state
+
+from jaxdl.train._model import Tree, mode_argument
+
+
+@struct.dataclass
+class TrainState:
+    """A pytree of plain arrays.
+
+    Attributes:
+        variables: The model's collections, ready for `model.apply`.
+        opt_state: The optimizer's state for `variables["params"]`.
+        step: How many steps have been taken.
+        key: The data of the random key that each step folds its number into.
+        update_scale: A factor on every update, which `ReduceOnPlateau` lowers.
+    """
+
+    variables: dict[str, Tree]
+    opt_state: Tree
+    step: Array
+    key: Array
+    update_scale: Array
+
+
+def init(
+    model: linen.Module,
+    optimizer: optax.GradientTransformation,
+    key: Array,
+    x: Tree,
+    *,
+    variables: Mapping[str, Tree] | None = None,
+) -> TrainState:
+    """The state before the first step, for batches like `x`.
+
+    Given `variables` are checked against the model and copied, so donation cannot harm them.
+
+    >>> from jaxdl import nn, optim
+    >>> state = init(nn.Dense(2), optim.sgd(0.1), jax.random.key(0), jnp.ones((4, 3)))
+    >>> state.variables["params"]["kernel"].shape
+    (3, 2)
+    """
+
+    def build(key: Array, x: Tree, given: Tree) -> TrainState:
+        rngs = {"params": key, "dropout": jax.random.fold_in(key, 1)}
+        fresh = core.unfreeze(model.init(rngs, x, **mode_argument(model, False)))
+        fresh.pop("losses", None)  # A step sums what is sown there, starting from nothing.
+        variables = fresh if given is None else _checked(given, fresh)
+        if not variables.get("params"):
+            raise ValueError(f"{type(model).__name__} has no parameters to train.")
+        # Any words but the key's own will do, and these take no hashing.
+        step_key = ~jax.random.key_data(key)[:2]
+        state = TrainState(
+            variables, optimizer.init(variables["params"]), jnp.int32(0), step_key, jnp.float32(1)
+        )
+        return jax.tree.map(lambda leaf: jnp.array(leaf, jnp.result_type(leaf)), state)
+
+    args = key, x, None if variables is None else core.unfreeze(dict(variables))
+    traced = jax.jit(build).trace(*args)
+    size = sum(prod(leaf.shape) for leaf in jax.tree.leaves(traced.out_info.variables))
+    with jax.core.eval_context():
+        top_level = get_opaque_trace_state()
+    if size > 2**18 or get_opaque_trace_state() != top_level or jax.config.jax_disable_jit:
+        return jax.jit(build)(*args)
+    # This runs once, so for a small model optimising it would take longer than it saves.
+    return traced.lower().compile({"xla_backend_optimization_level": 0})(*args)
+
+
+def _checked(given: dict[str, Tree], expected: dict[str, Tree]) -> dict[str, Tree]:
+    have, need = (
+        {
+            jax.tree_util.keystr(path, simple=True, separator="/"): np.shape(leaf)
+            for path, leaf in jax.tree.leaves_with_path(tree)
+        }
+        for tree in ({name: given[name] for name in given if name != "losses"}, expected)
+    )
+    for name in need | have:
+        if have.get(name) != need.get(name):
+            raise ValueError(
+                f"variables do not fit the model: for {name}, the model needs "
+                f"{need.get(name, 'nothing')} and was given {have.get(name, 'nothing')}."
+            )
+    return {name: given[name] for name in expected}
