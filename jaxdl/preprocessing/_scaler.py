@@ -78,7 +78,7 @@ class Scaler(Preprocessor):
         centre, spread = self._centre_and_spread(statistics)
         anchor = centre.clip(-3e38, 3e38).astype(np.float32)
         parts = (statistics.size.astype(np.float64), anchor, centre - anchor, spread)
-        self._fitted = Fitted(*(part.reshape(np.delete(x.shape, axes)) for part in parts))
+        self._fitted = Fitted(*(part.reshape(np.delete(x.shape, axes).tolist()) for part in parts))
         self._rank, self.input_names = x.ndim, None if names is None else tuple(names)
         return self
 

@@ -67,7 +67,8 @@ def _builtin_is_fast(axes: Axes, inputs: int, outputs: int) -> bool:
     if max(inputs, outputs) <= 16:
         return True
     fits = all(max(axis.taps, axis.windows) <= axis.size for axis in axes)
-    return fits and jax.__version_info__ >= (0, 12)  # Before that, YNNPACK's uses one thread.
+    threaded = jax.__version_info__ >= (0, 12)
+    return fits and threaded and inputs % 8 == 0 and outputs % 8 == 0
 
 
 def _tiles(spec: ConvSpec) -> list[tuple[int, ...]]:

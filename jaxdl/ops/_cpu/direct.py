@@ -54,7 +54,7 @@ def split_kernel_gradient(x: Array, dy: Array, axes: Axes, whole_batch: bool) ->
 def _contract(a: Array, b: Array, whole_batch: bool) -> Array:
     """`a.T @ b`. XLA does not cut a long, thin product into blocks that fit the cache."""
     rows = a.shape[0]
-    if not whole_batch and rows >= 4096 and a.shape[1] * b.shape[1] <= 128 * 256:
+    if not whole_batch and rows >= 4096 and a.shape[1] * b.shape[1] <= 256 * 256:
         for size in range(1024, 511, -1):
             if rows % size == 0:
                 blocks = (each.reshape(-1, size, each.shape[1]) for each in (a, b))

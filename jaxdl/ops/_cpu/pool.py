@@ -5,7 +5,7 @@ from functools import reduce
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdl.ops._cpu.loops import long_total, own_loop, total
+from jaxdl.ops._cpu.loops import long_total, own_loop
 from jaxdl.ops._cpu.windows import Tap, all_taps, pad_to_reach, reader, reader_keys, take, tap_view
 from jaxdl.ops._geometry import Axes
 
@@ -36,8 +36,7 @@ def select_transposed(x: Array, dy: Array, axes: Axes) -> Array:
         number = jnp.where(reads, number[None, ..., None], -1).astype(dy.dtype)
         return jnp.where(take(winner, *window) == number, take(dy, *window), 0)
 
-    # Left free to fuse, since an activation's gradient usually follows.
-    return total(term(key, winner, dy) for key in reader_keys(axes))
+    return long_total(term, reader_keys(axes), winner, dy)
 
 
 def window_sum_transposed(dy: Array, axes: Axes) -> Array:
