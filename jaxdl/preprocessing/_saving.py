@@ -40,6 +40,10 @@ class Preprocessor(abc.ABC):
         """Writes the fitted state as JSON, for `preprocessing.load`."""
         write_atomically(path, to_json(self).encode())
 
+    def _varies_in_length(self, path: tuple[Any, ...]) -> bool:
+        """Whether the array at `path` in the result grows to fit the longest row."""
+        return False
+
     def _not_fitted(self) -> Exception:
         return NotFitted(f"This {type(self).__name__} is not fitted yet: call fit first.")
 
