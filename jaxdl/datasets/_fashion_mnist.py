@@ -1,10 +1,8 @@
 """Fashion-MNIST, by Han Xiao, Kashif Rasul and Roland Vollgraf of Zalando (MIT licence)."""
 
-import gzip
-
 import numpy as np
 
-from jaxdl.datasets._download import download, local_folder, verified
+from jaxdl.datasets._download import read
 
 _URL = "https://storage.googleapis.com/tensorflow/tf-keras-datasets/"
 _CHECKSUMS = {
@@ -33,7 +31,6 @@ def fashion_mnist() -> tuple[Split, Split]:
 
 
 def _read(name: str, header: int) -> np.ndarray:
-    file, folder = f"{name}-ubyte.gz", local_folder("fashion-mnist")
-    path = folder / file if folder else download(_URL + file, f"fashion-mnist/{file}")
-    content = verified(gzip.decompress(path.read_bytes()), _CHECKSUMS[name], path)
+    file = f"{name}-ubyte.gz"
+    content = read("fashion-mnist", file, _CHECKSUMS[name], _URL + file)
     return np.frombuffer(content, np.uint8, offset=header).copy()

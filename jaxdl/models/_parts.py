@@ -29,6 +29,12 @@ def hidden_layers(
     return x
 
 
+def output_layer(x: Array, num_classes: int, dtype: Dtype | None) -> Array:
+    """One class gives one number a row, the shape of binary labels and regression targets."""
+    logits = nn.Dense(num_classes, dtype=dtype)(x)
+    return logits[..., 0] if num_classes == 1 else logits
+
+
 def check_images(model: linen.Module, x: Array) -> None:
     if x.ndim != 4:
         raise ValueError(
