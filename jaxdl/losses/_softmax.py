@@ -36,8 +36,9 @@ def softmax_cross_entropy(
     where = class_mask(where, logits, axes)
     if not is_off(label_smoothing):
         labels = smooth_labels(labels, label_smoothing, axis=axes, where=where, prior=prior)
-    shifted, log_sum = _normalizer(logits, axes, where)
-    return times(masked(where, labels), masked(where, log_sum - shifted)).sum(axes)
+    logits, peak, log_sum = _normalizer(logits, axes, where)
+    surprise = (peak - _below_infinity(logits)) + log_sum
+    return times(masked(where, labels), masked(where, surprise)).sum(axes)
 
 
 @compiled
@@ -71,27 +72,30 @@ def softmax_cross_entropy_with_integer_labels(
     def classes_last(x: Array) -> Array:
         return lax.collapse(jnp.moveaxis(x, axes, range(labels.ndim, x.ndim)), labels.ndim)
 
-    shifted, log_sum = _normalizer(logits, axes, where)
-    log_sum = log_sum.squeeze(axes)
-    loss = log_sum - _pick(classes_last(shifted), labels.astype(int))
+    logits, peak, log_sum = _normalizer(logits, axes, where)
+    rows = classes_last(logits)
+    classes = labels.astype(int).clip(0, rows.shape[-1] - 1)
+    gap = peak.squeeze(axes) - _below_infinity(_pick(rows, classes))
     if not is_off(label_smoothing):
         if where is None and prior is None:
-            typical = shifted.mean(axes)
+            # Spelled unlike the subtraction in the normalizer, which XLA would store to share.
+            # The result is negative only if a logit is infinite.
+            typical_gap = abs(-(-peak + logits).mean(axes))
         else:
-            typical = times(class_prior(logits, axes, where, prior), shifted).sum(axes)
-        loss = times(1 - label_smoothing, loss) + times(label_smoothing, log_sum - typical)
-    loss = jnp.where(labels == labels.astype(int), loss, jnp.nan)
+            shares = class_prior(logits, axes, where, prior)
+            typical_gap = times(shares, peak - _below_infinity(logits)).sum(axes)
+        gap = times(1 - label_smoothing, gap) + times(label_smoothing, typical_gap)
+    loss = jnp.where(labels == classes, gap + log_sum.squeeze(axes), jnp.nan)
     return loss if where is None else jnp.where(where.any(axes), loss, 0)
 
 
-def _normalizer(logits: Array, axes: tuple[int, ...], where: Array | None) -> tuple[Array, Array]:
-    """The logits less their largest, and the log of the sum of their exponentials."""
+def _normalizer(logits: Array, axes: tuple[int, ...], where: Array | None) -> tuple[Array, ...]:
+    """The masked logits, their largest, and log(sum(exp(logits - largest)))."""
     if where is not None:
         # An example with no classes left gets harmless logits; its loss is zeroed later.
         logits = jnp.where(where, logits, jnp.where(where.any(axes, keepdims=True), -jnp.inf, 0))
-    logits = _below_infinity(logits)
-    shifted = logits - lax.stop_gradient(logits).max(axes, keepdims=True)
-    return shifted, jnp.log(jnp.exp(shifted).sum(axes, keepdims=True))
+    peak = _below_infinity(lax.stop_gradient(logits).max(axes, keepdims=True))
+    return logits, peak, jnp.log(jnp.exp(_below_infinity(logits) - peak).sum(axes, keepdims=True))
 
 
 @jax.custom_jvp
@@ -104,7 +108,7 @@ _below_infinity.defjvps(lambda dot, *_: dot)
 
 @jax.custom_jvp
 def _pick(x: Array, labels: Array) -> Array:
-    return jnp.take_along_axis(x, labels[..., None], -1, wrap_negative_indices=False)[..., 0]
+    return jnp.take_along_axis(x, labels[..., None], -1, mode="promise_in_bounds")[..., 0]
 
 
 @_pick.defjvp

@@ -43,7 +43,7 @@ class RowSparse:
         return table.at[self.ids].set(rows, mode="drop", wrap_negative_indices=False)
 
     def gather(self, table: Array) -> Array:
-        """The rows of `table` at these ids; the nearest row for an id outside it."""
+        """The rows of `table` at these ids; some other row for an id outside it."""
         return table.at[self.ids].get(mode="clip", wrap_negative_indices=False)
 
     def summed(self) -> "RowSparse":

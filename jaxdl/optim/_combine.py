@@ -22,6 +22,7 @@ from jaxdl.optim._pair import (
 )
 
 
+@jax.jit
 def apply_updates(params: Tree, updates: Tree) -> Tree:
     """`params + updates`, in the parameters' types. A sparse update touches only its rows.
 
@@ -33,8 +34,7 @@ def apply_updates(params: Tree, updates: Tree) -> Tree:
         param = jnp.asarray(param)
         if not is_row_sparse(update):
             return (param + update).astype(param.dtype)
-        if update.distinct or param.dtype.itemsize < 4:
-            # Reading and then setting lets XLA work in place, and rounds each row only once.
+        if param.dtype.itemsize < 4:  # Rounds each row only once.
             update = update.summed()
             return update.with_rows(update.gather(param) + update.rows).set_in(param)
         return update.add_to(param)

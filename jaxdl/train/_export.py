@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import io
+import itertools
 import json
 import zipfile
 from collections.abc import Callable, Mapping
@@ -45,8 +46,17 @@ def write(
         x = jax.tree.map_with_path(lambda path, _: _follow(x, path), example)
         return _builtin(apply(jax.tree.unflatten(jax.tree.structure(variables), leaves), x))
 
-    (batch,) = export.symbolic_shape("batch")
-    x = jax.tree.map(lambda a: jax.ShapeDtypeStruct((batch, *a.shape[1:]), a.dtype), example)
+    scope = export.SymbolicScope()
+
+    def symbolic(path: Any, leaf: np.ndarray) -> jax.ShapeDtypeStruct:
+        grows = preprocess is not None and preprocess._varies_in_length(path)
+        spec = f"batch, length{next(lengths)}" if grows else "batch, ..."
+        return jax.ShapeDtypeStruct(
+            export.symbolic_shape(spec, scope=scope, like=leaf.shape), leaf.dtype
+        )
+
+    lengths = itertools.count()
+    x = jax.tree.map_with_path(symbolic, example)
     compiled = export.export(jax.jit(function), platforms=("cpu", "cuda", "rocm", "tpu"))
     manifest = {"format": FORMAT_VERSION, "jax": jax.__version__, "batch_size": batch_size}
     members["manifest.json"] = json.dumps(manifest)
@@ -88,12 +98,9 @@ class Exported:
         """Made on first use, so that the variables stay readable if JAX refuses the function."""
         try:
             exported = export.deserialize(bytearray(self._function))
-            (_, symbolic), _ = jax.tree.unflatten(exported.in_tree, exported.in_avals)
-            example = jax.tree.map(
-                lambda a: jax.ShapeDtypeStruct((1, *a.shape[1:]), a.dtype), symbolic
-            )
+            (_, example), _ = jax.tree.unflatten(exported.in_tree, exported.in_avals)
             function = jax.jit(exported.call)
-            function.lower(self.variables, example)
+            function.lower(self.variables, jax.tree.map(_smallest, example))
         except Exception as error:
             raise RuntimeError(
                 f"JAX {jax.__version__} cannot run this function, which JAX "
@@ -126,10 +133,17 @@ def load(path: str | PathLike[str]) -> Exported:
     )
 
 
+def _smallest(aval: Any) -> jax.ShapeDtypeStruct:
+    return jax.ShapeDtypeStruct(
+        [size if isinstance(size, int) else 1 for size in aval.shape], aval.dtype
+    )
+
+
 def _conform(path: Any, leaf: np.ndarray, example: Any) -> np.ndarray:
     """An exported function has fixed types and row shapes, where the model may take others."""
     name = f"x{jax.tree_util.keystr(path)}"
-    if leaf.shape[1:] != example.shape[1:]:
+    sizes = zip(leaf.shape, example.shape, strict=True)
+    if any(isinstance(fixed, int) and size != fixed for size, fixed in sizes):
         raise ValueError(
             f"{name} has rows of shape {leaf.shape[1:]}, but the model was exported for "
             f"{example.shape[1:]}."

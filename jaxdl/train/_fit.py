@@ -122,7 +122,15 @@ def fit(
     run = Run(state, callbacks)
     shapes = (example, outputs, batch_size)
     trained = Trained(
-        model, {}, run.history, loss, chosen, compute_dtype, sources.preparation, placement, *shapes
+        model,
+        state.variables,
+        run.history,
+        loss,
+        chosen,
+        compute_dtype,
+        sources.preparation,
+        placement,
+        *shapes,
     )
     options = {"augment": sources.augment, "frozen": frozen, "compute_dtype": compute_dtype}
     runner = Runner(make_step(model, optimizer, loss, metrics=chosen, **options), placement)
@@ -151,7 +159,7 @@ def fit(
             checkpoints = Checkpoints(checkpoint_dir, describe(settings), response, loop.probe)
             stack.callback(checkpoints.close)
             checkpoints.resume(run, epochs)
-        del state  # A resumed run must not hold the initial arrays too.
+        del state, trained.variables  # A resumed run must not hold the initial arrays too.
         interrupt = stack.enter_context(deferred_interrupt())
         while run.history.epochs < epochs and run.stopped_by is None:
             failure = run.end_epoch(loop.epoch(interrupt))
@@ -174,14 +182,19 @@ class _Loop:
     batch_size: int
     shuffle_seed: int | None
     verbose: bool
-    block_steps: int = 0
+
+    def __post_init__(self) -> None:
+        batch, validation = (
+            self.sources.training.first_batch(self.batch_size),
+            self.sources.validation,
+        )
+        self.block_steps = self.runner.block_steps(self.run.state, batch)
+        self.validate = validation and self.trained._scorer(validation)
 
     def epoch(self, interrupt: threading.Event) -> dict[str, float]:
         """Trains and validates once, and returns the figures."""
         run, data, epoch = self.run, self.sources.training, self.run.history.epochs
         totals = Totals(self.trained.metrics)
-        if not self.block_steps:
-            self.block_steps = self.runner.block_steps(run.state, data.first_batch(self.batch_size))
         batches = data.batch_count(self.batch_size)
         progress = Progress(epoch, self.epochs, batches, self.verbose)
 
@@ -199,8 +212,8 @@ class _Loop:
         if interrupt.is_set() and totals.steps != batches:
             raise self.ending(Interrupted(f"Stopped in epoch {epoch + 1}."))
         logs = totals.result()
-        if self.sources.validation:
-            figures = self.trained._evaluate(self.sources.validation, run.state.variables, epoch)
+        if self.validate:
+            figures = self.validate(run.state.variables, epoch)
             logs |= {f"val_{name}": value for name, value in figures.items()}
         progress.report(logs)
         return logs

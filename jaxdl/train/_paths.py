@@ -46,6 +46,12 @@ class Frozen:
             if not any(map(Frozen((path,)).covers, known)):
                 raise ValueError(f"frozen: the model has no {path!r}. It has {list(params)}.")
 
+    def stop_gradients(self, params: Any) -> Any:
+        def stop(path: Path, leaf: Any) -> Any:
+            return jax.lax.stop_gradient(leaf) if self.covers(names(path)) else leaf
+
+        return jax.tree.map_with_path(stop, params)
+
     def choose(self, if_frozen: Any, otherwise: Any) -> Any:
         def pick(path: Path, frozen: Any, free: Any) -> Any:
             return frozen if self.covers(names(path)) else free

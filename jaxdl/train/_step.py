@@ -1,5 +1,6 @@
 """The training step and the evaluation step, as pure functions."""
 
+import dataclasses
 import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -59,7 +60,7 @@ def make_step(
         fixed.check(params)
 
         def objective(params: Tree) -> tuple[Array, Any]:
-            params = fixed.choose(jax.lax.stop_gradient(params), params)
+            params = fixed.stop_gradients(params)
             variables = {**state.variables, "params": params}
             result = forward(
                 model, variables, x, key=key, frozen=fixed, compute_dtype=compute_dtype
@@ -82,7 +83,7 @@ def make_step(
         }
 
         new = _keep_if(finite, (variables, opt_state), (state.variables, state.opt_state), grads)
-        state = state.replace(variables=new[0], opt_state=new[1], step=state.step + 1)  # type: ignore[attr-defined]
+        state = dataclasses.replace(state, variables=new[0], opt_state=new[1], step=state.step + 1)
         return state, logs | {"skipped": ~finite}
 
     return step
@@ -120,7 +121,7 @@ def _all_finite(value: Array, grads: Tree) -> Array:
     arrays = (leaf.rows if ops.is_row_sparse(leaf) else leaf for leaf in leaves)
     # A sum is not finite if any term is not, and is cheaper than testing each.
     wide = (array.sum(dtype=jnp.promote_types(array.dtype, jnp.float32)) for array in arrays)
-    return jnp.isfinite(sum(wide, value))
+    return jnp.isfinite(jnp.stack([value, *wide])).all()
 
 
 def _update(
@@ -133,7 +134,8 @@ def _update(
     def unless_skipped(grad: Any) -> Any:
         if not ops.is_row_sparse(grad):
             return grad
-        return ops.RowSparse(jnp.where(finite, grad.ids, -1), grad.rows)
+        grad = grad.summed()  # First, so that finding the repeats need not wait for the loss.
+        return dataclasses.replace(grad, ids=jnp.where(finite, grad.ids, -1))
 
     params = state.variables["params"]
     grads = jax.tree.map(unless_skipped, grads, is_leaf=ops.is_row_sparse)

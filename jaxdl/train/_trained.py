@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import prod
 from os import PathLike
 from typing import Any
@@ -20,8 +20,6 @@ from jaxdl.train._placement import Placement
 from jaxdl.train._predictor import Predictor
 from jaxdl.train._runner import Runner, Totals
 from jaxdl.train._step import make_eval_step
-
-_SMALL_BATCH_VALUES = 2**15
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -44,7 +42,7 @@ class Trained:
     _placement: Placement
     _example: Tree  # The shapes of the model's input for one row.
     _outputs: Tree  # Likewise, of its output.
-    _training_batch_size: int
+    _batch_size: int
 
     def __repr__(self) -> str:
         return f"Trained({type(self.model).__name__}, epochs={self.history.epochs})"
@@ -60,26 +58,31 @@ class Trained:
         def function(x: Tree) -> Tree:
             return self._compiled_apply(self.variables, self._placement.put(x, axis=0))
 
-        size = batch_size or self._batch_size
+        size = batch_size or self._rows_per_batch()
         return Predictor(function, self._example, self.preprocess, size)(x)
 
     def evaluate(self, data: Any) -> dict[str, float]:
         """The "loss" and each metric over all of `data`, which takes the forms that `fit` does."""
         source = open_data(as_source(data), self._preparation)
         source.check()
-        return self._evaluate(source, self.variables)
+        return self._scorer(source)(self.variables, 0)
 
     def export(self, path: str | PathLike[str]) -> None:
         """Writes one file that `jaxdl.load` can predict from, without the model's code."""
-        _export.write(
-            path, self._apply, self.variables, self._example, self.preprocess, self._batch_size
-        )
+        size = self._rows_per_batch()
+        _export.write(path, self._apply, self.variables, self._example, self.preprocess, size)
 
-    def _evaluate(self, source: Data, variables: Tree, epoch: int = 0) -> dict[str, float]:
-        size, totals = self._batch_size, Totals(self.metrics)
-        steps = self._evaluator.block_steps(None, source.first_batch(size), variables)
-        self._evaluator.run(None, source.blocks(size, steps, epoch), totals, variables)
-        return totals.result()
+    def _scorer(self, source: Data) -> Callable[[Tree, int], dict[str, float]]:
+        """A function of the variables and the epoch that gives the figures for `source`."""
+        size = self._rows_per_batch(2**17)
+        steps = self._evaluator.block_steps(None, source.first_batch(size), self.variables)
+
+        def score(variables: Tree, epoch: int) -> dict[str, float]:
+            totals = Totals(self.metrics)
+            self._evaluator.run(None, source.blocks(size, steps, epoch), totals, variables)
+            return totals.result()
+
+        return score
 
     def _apply(self, variables: Tree, x: Tree) -> Tree:
         return forward(self.model, variables, x, compute_dtype=self.compute_dtype).outputs
@@ -99,9 +102,7 @@ class Trained:
 
         return Runner(step, self._placement)
 
-    @functools.cached_property
-    def _batch_size(self) -> int:
+    def _rows_per_batch(self, values: int = 2**14) -> int:
         """The training size, or a multiple of it for rows so small that calls would dominate."""
-        values = sum(prod(x.shape) for x in jax.tree.leaves((self._example, self._outputs)))
-        fitting = min(1024, _SMALL_BATCH_VALUES // values) // self._training_batch_size
-        return self._training_batch_size * max(1, fitting)
+        per_row = sum(prod(x.shape) for x in jax.tree.leaves((self._example, self._outputs)))
+        return self._batch_size * max(1, values // (per_row * self._batch_size))
