@@ -1,0 +1,1 @@
+"""jaxdl beside its peers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,25 @@
+"""Train a small CNN on scikit-learn's bundled 8x8 digits. Needs no network."""
+
+from sklearn.datasets import load_digits
+from sklearn.model_selection import train_test_split
+
+import jaxdl
+from jaxdl import losses, models, optim, train
+
+digits = load_digits()
+images = digits.images[..., None] / 16
+x, x_test, y, y_test = train_test_split(
+    images, digits.target, test_size=0.2, stratify=digits.target, random_state=0
+)
+
+trained = jaxdl.fit(
+    models.ConvNet(num_classes=10, dropout=0.3),
+    (x, y),
+    loss=losses.softmax_cross_entropy_with_integer_labels,
+    optimizer=optim.adam(2e-3),
+    metrics=["accuracy"],
+    validation_split=0.1,
+    epochs=40,
+    callbacks=[train.EarlyStopping(patience=10)],
+)
+print(f"Test accuracy: {trained.evaluate((x_test, y_test))['accuracy']:.4f}")
