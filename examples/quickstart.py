@@ -1,10 +1,11 @@
 """Train a small CNN on scikit-learn's bundled 8x8 digits. Needs no network."""
 
+import optax
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
 import jaxdl
-from jaxdl import losses, models, optim, train
+from jaxdl import losses, models, optim
 
 digits = load_digits()
 images = digits.images[..., None] / 16
@@ -13,13 +14,11 @@ x, x_test, y, y_test = train_test_split(
 )
 
 trained = jaxdl.fit(
-    models.ConvNet(num_classes=10, dropout=0.3),
+    models.ConvNet(num_classes=10, pool=(False, True), dropout=0.3),
     (x, y),
     loss=losses.softmax_cross_entropy_with_integer_labels,
-    optimizer=optim.adam(2e-3),
+    optimizer=optim.adam(optax.cosine_decay_schedule(3e-3, decay_steps=900)),
     metrics=["accuracy"],
-    validation_split=0.1,
-    epochs=40,
-    callbacks=[train.EarlyStopping(patience=10)],
+    epochs=20,
 )
 print(f"Test accuracy: {trained.evaluate((x_test, y_test))['accuracy']:.4f}")

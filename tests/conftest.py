@@ -23,3 +23,9 @@ def compilations():
 def nnx():
     """Some pairings of Flax and JAX, such as 0.12.12 and 0.12.2, cannot import NNX at all."""
     return pytest.importorskip("flax.nnx", exc_type=ImportError)
+
+
+@pytest.fixture
+def torch():
+    """Too large for the `test` extra. `.ci/run` installs it beside the oldest JAX."""
+    return pytest.importorskip("torch")

@@ -51,7 +51,7 @@ class WideDeep(linen.Module):
 
     @linen.nowrap
     def optimizer(
-        self, wide_rate: Any = 0.5, deep_rate: Any = 0.05, l1: Any = 0.0, l2: Any = 0.0
+        self, wide_rate: Any = 0.5, deep_rate: Any = 0.1, l1: Any = 0.0, l2: Any = 0.0
     ) -> optax.GradientTransformation:
         """FTRL for the wide part and AdaGrad for the rest. Both touch only a batch's rows."""
         return optim.partition(

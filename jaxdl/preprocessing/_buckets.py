@@ -47,6 +47,10 @@ class Histogram:
         return between[np.unique(np.r_[holders, common - 1].clip(0, len(between) - 1))]
 
 
+def bucket_count(boundaries: np.ndarray) -> int:
+    return RESERVED + len(boundaries) + 1
+
+
 def bucket_ids(column: np.ndarray, boundaries: np.ndarray) -> np.ndarray:
     ids = np.searchsorted(boundaries, column, "right") + RESERVED
     return np.where(np.isnan(column), MISSING, ids).astype(np.int32)

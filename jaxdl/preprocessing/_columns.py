@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from jaxdl.preprocessing._saving import Preprocessor
 
 # How files and spreadsheets spell a missing number.
-_MISSING_NUMBERS = pa.array(["", "?", "na", "n/a", "#n/a", "nan", "null", "none"])
+_MISSING_NUMBERS = ("", "?", "na", "n/a", "#n/a", "nan", "null", "none")
 
 
 def column_names(table: Any) -> list[Any] | None:
@@ -80,7 +80,7 @@ def numbers(column: Any, name: Any) -> np.ndarray:
         array = array.dictionary_decode()
     if array.type in (pa.string(), pa.large_string(), pa.string_view()):
         array = pc.utf8_trim_whitespace(array.cast(pa.large_string()))
-        array = pc.if_else(pc.is_in(pc.utf8_lower(array), _MISSING_NUMBERS), None, array)
+        array = pc.if_else(pc.is_in(pc.utf8_lower(array), pa.array(_MISSING_NUMBERS)), None, array)
     try:
         dtype = pa.float32() if array.type == pa.float32() else pa.float64()
         return array.cast(dtype, safe=False).to_numpy(zero_copy_only=False)

@@ -65,7 +65,7 @@ class Scaler(Preprocessor):
             raise ValueError(f"{type(self).__name__}: cannot fit to data of shape {x.shape}.")
         earlier, axes = None, self._axes(x.ndim)
         if self._fitted:
-            self._check_shape(x.shape, exact_rank=True)
+            axes = self._reduced_axes(x.shape, single_row=False)
             known = (self._fitted.size, self._centre, self._fitted.spread)
             earlier = self._resume(*(np.ravel(part).astype(np.float64) for part in known))
         try:
@@ -163,15 +163,13 @@ class Scaler(Preprocessor):
     def _apply(self, formula: Any, x: Any) -> Any:
         terms = list(self._affine())
         x = self._array(x, self.input_names)
-        self._check_shape(x.shape)
+        axes = self._reduced_axes(x.shape)
         traced = any(isinstance(term, jax.core.Tracer) for term in terms)
         xp: Any = jnp if traced or isinstance(x, jax.Array) else np
         x = xp.asarray(x)
         dtype = xp.promote_types(np.float32 if x.dtype.itemsize < 4 else x.dtype, np.float32)
         shape = np.shape(self._fit.size)
         terms = [xp.broadcast_to(xp.asarray(term, dtype), shape) for term in terms]
-        absent = self._rank - x.ndim  # A single row may come without its leading axes.
-        axes = [dim - absent for dim in self._axes(self._rank) if dim >= absent]
         terms = [xp.expand_dims(term, axes) for term in terms]
         if xp is jnp or 0 not in axes:
             return formula(x, *terms)
@@ -190,15 +188,20 @@ class Scaler(Preprocessor):
             return x.astype(np.float64) if x.dtype.kind in "OSU" else x
         return as_matrix(x, given if names is None else names)
 
-    def _check_shape(self, shape: tuple[int, ...], exact_rank: bool = False) -> None:
-        axes, absent = self._axes(self._rank), self._rank - len(shape)
-        features = tuple(size for dim, size in enumerate(shape, absent) if dim not in axes)
+    def _reduced_axes(self, shape: tuple[int, ...], single_row: bool = True) -> tuple[int, ...]:
+        """The axes of new data that are not features. A single row may lack its leading axes."""
+        if self.axis is None:
+            return tuple(range(len(shape)))
+        absent = self._rank - len(shape)
+        axes = tuple(dim - absent for dim in self._axes(self._rank) if dim >= absent)
+        features = tuple(size for dim, size in enumerate(shape) if dim not in axes)
         expected = np.shape(self._fit.size)
-        if features != expected or absent < 0 or (absent and exact_rank):
+        if features != expected or absent < 0 or (absent and not single_row):
             raise ValueError(
                 f"{type(self).__name__} was fitted to {self._rank}-D data with features "
                 f"{expected}, but got other columns: shape {shape}."
             )
+        return axes
 
     def _flatten(self) -> tuple[tuple[Any], Any]:
         options = {k: tuple(v) if isinstance(v, list) else v for k, v in self.get_params().items()}

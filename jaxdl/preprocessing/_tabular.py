@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from jaxdl.preprocessing import _vocabulary
-from jaxdl.preprocessing._buckets import Histogram, bucket_ids
+from jaxdl.preprocessing._buckets import Histogram, bucket_count, bucket_ids
 from jaxdl.preprocessing._categories import Categories, categories, category_lists
 from jaxdl.preprocessing._columns import numbers, read_columns
 from jaxdl.preprocessing._saving import Preprocessor
@@ -134,8 +134,9 @@ class TabularEncoder(Preprocessor):
             for seed, name in enumerate(names, start=1):
                 part = columns[name]
                 if name in boundaries:
-                    keys = pa.array(np.arange(RESERVED + len(boundaries[name]) + 1).astype(str))
-                    part = Categories(keys, ids[name])
+                    edges = self._coarse_boundaries(name)
+                    keys = pa.array(np.arange(bucket_count(edges)).astype(str))
+                    part = Categories(keys, bucket_ids(part, edges))
                 combined = combined ^ part.hashes(seed)[part.codes]
             return (combined % np.uint64(size - RESERVED)).astype(np.int32) + RESERVED
 
@@ -162,12 +163,12 @@ class TabularEncoder(Preprocessor):
     def sizes_(self) -> dict[str, tuple[int, ...]]:
         """For each entry of `transform` that holds ids, how many ids each of its columns has."""
         sizes = {name: coder.size for name, coder in self._fit.coders.items()}
-        sizes |= {name: RESERVED + len(edges) + 1 for name, edges in self.boundaries_.items()}
+        sizes |= {name: bucket_count(self._coarse_boundaries(name)) for name in self.numeric}
         # Ample room keeps collisions rare, and rows that are never used cost no time.
         room = (32 * prod(sizes[name] for name in cross) for cross in self.crosses)
         return {
             "categorical": tuple(sizes[name] for name in self.categorical),
-            "buckets": tuple(sizes[name] for name in self.numeric),
+            "buckets": tuple(map(bucket_count, self.boundaries_.values())),
             "crosses": tuple(RESERVED + min(size, self.cross_buckets) for size in room),
             "multi_valued": tuple(sizes[name] for name in self.multi_valued),
         }
@@ -189,6 +190,10 @@ class TabularEncoder(Preprocessor):
         if self._fitted is None:
             raise self._not_fitted()
         return self._fitted
+
+    def _coarse_boundaries(self, name: Any) -> np.ndarray:
+        """For crosses, where a bucket for each value would leave too few rows in each cell."""
+        return self._fit.histograms[name].boundaries(self.buckets, self.buckets)
 
     def _read(self, table: Any) -> tuple[dict[Any, Any], dict[Any, np.ndarray], int]:
         """Each column's numbers or categories, the lengths of lists, and the number of rows."""

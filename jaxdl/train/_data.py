@@ -4,6 +4,7 @@ import dataclasses
 import inspect
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from numbers import Number
 from typing import Any, NamedTuple
 
 import jax
@@ -221,7 +222,7 @@ Data = Arrays | Stream
 
 def as_source(data: Any, name: str = "", passes: int = 1) -> tuple[Any, ...] | Batches:
     """Tells (x, y) or (x, y, weights) from a collection of such batches."""
-    if isinstance(data, list) and len(data) in (2, 3) and not isinstance(data[0], tuple | list):
+    if isinstance(data, list) and len(data) in (2, 3) and not _is_batch(data[0]):
         return tuple(data)
     if isinstance(data, tuple):
         return data
@@ -248,6 +249,15 @@ def open_data(source: tuple[Any, ...] | Batches, preparation: Preparation, name:
         raise ValueError(f"The {name}data has no rows.")
     columns = getattr(preparation.preprocess, "input_names", None)
     return Arrays(arrays, transform, preparation, np.arange(rows), name, columns)
+
+
+def _is_batch(item: Any) -> bool:
+    """Loaders give a batch as a list of arrays; a list of numbers or of lists is rows."""
+    if isinstance(item, list):
+        return len(item) in (2, 3) and not all(
+            isinstance(part, list | Number | str) for part in item
+        )
+    return isinstance(item, tuple)
 
 
 def _shapes(batch: Tree) -> Any:

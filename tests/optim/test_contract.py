@@ -28,7 +28,7 @@ VARIANTS = [
     ("rmsprop", {"eps_in_sqrt": False, "initial_scale": 1.0, "decay": 0.5}),
     ("rmsprop", {"centered": True, "momentum": 0.8, "eps": 1e-4}),
     ("rmsprop", {"bias_correction": True, "momentum": 0.8, "nesterov": True}),
-    ("rmsprop", {"centered": True, "bias_correction": True, "initial_scale": 1.0}),
+    ("rmsprop", {"centered": True, "bias_correction": True, "initial_scale": 1e6}),
     ("adam", {"nesterov": True, "b1": 0.5, "b2": 0.9, "eps": 1e-3, "eps_root": 1e-9}),
     ("adamw", {"weight_decay": 0.1, "mask": {"w": True, "b": False}}),
     ("adamw", {"weight_decay": optax.linear_schedule(0.1, 0, 100)}),
