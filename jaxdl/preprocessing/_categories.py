@@ -1,6 +1,7 @@
 """Reading a column as categories, whatever type it is held in."""
 
 import unicodedata
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,14 @@ import pyarrow.compute as pc
 import xxhash
 
 from jaxdl.preprocessing._columns import python_values, to_arrow
+
+# What a whole number, a date, an interval and a bool become when a column changes type.
+_SPELLINGS = [
+    (r"^(-?\d+)\.0$|^(\d{4}-\d\d-\d\d) 00:00:00$", r"\1\2"),
+    (r"^([(\[]-?\d+)\.0(, -?\d+)\.0([)\]])$", r"\1\2\3"),
+    ("^(?i:true)$", "1"),
+    ("^(?i:false)$", "0"),
+]
 
 
 class Categories(NamedTuple):
@@ -26,7 +35,7 @@ class Categories(NamedTuple):
 
 
 def categories(column: Any, name: Any) -> Categories:
-    """7, 7.0 and " 7" are one category. None, NaN and blank text are missing."""
+    """7, 7.0, " 7" and "7.0" are one category. None, NaN and blank text are missing."""
     try:
         array = to_arrow(column)
     except (pa.ArrowException, OverflowError):
@@ -35,8 +44,12 @@ def categories(column: Any, name: Any) -> Categories:
         raise ValueError(f"Column {name!r} holds lists; name it in multi_valued.")
     if array.type == pa.float16():
         array = array.cast(pa.float32())
+    return distinct(array, lambda values: _keys(values, name))
+
+
+def distinct(array: pa.Array, to_keys: Callable[[pa.Array], pa.Array]) -> Categories:
     encoded = array if pa.types.is_dictionary(array.type) else array.dictionary_encode()
-    keys = pa.concat_arrays([_keys(encoded.dictionary, name), pa.nulls(1, pa.large_string())])
+    keys = pa.concat_arrays([to_keys(encoded.dictionary), pa.nulls(1, pa.large_string())])
     codes = encoded.indices.cast(pa.int32()).fill_null(len(keys) - 1)
     return Categories(keys, codes.to_numpy())
 
@@ -77,6 +90,8 @@ def _keys(values: pa.Array, name: Any) -> pa.Array:
     if not pc.all(pc.string_is_ascii(keys), min_count=0).as_py():
         composed = [key and unicodedata.normalize("NFC", key) for key in keys.to_pylist()]
         keys = pa.array(composed, pa.large_string())
+    for pattern, replacement in _SPELLINGS:
+        keys = pc.replace_substring_regex(keys, pattern, replacement)
     return pc.if_else(pc.equal(keys, ""), None, keys)
 
 

@@ -54,6 +54,9 @@ def to_arrow(column: Any) -> pa.Array:
         return pa.FixedSizeListArray.from_arrays(to_arrow(column.ravel()), column.shape[1])
     if not isinstance(column, pa.Array | pa.ChunkedArray):
         column = pa.array(column, from_pandas=True)
+    values = column.type.value_type if pa.types.is_dictionary(column.type) else column.type
+    if getattr(values, "extension_name", "").startswith("pandas."):
+        raise pa.ArrowTypeError("Periods and intervals keep their meaning only as Python objects.")
     return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
 
 
@@ -88,6 +91,22 @@ def numbers(column: Any, name: Any) -> np.ndarray:
         raise ValueError(f"Column {name!r} must hold numbers. {error}") from None
 
 
+def numeric_array(values: Any) -> np.ndarray:
+    """As a NumPy array of numbers, with NaN for whatever is missing or masked."""
+    if hasattr(values, "toarray"):
+        raise ValueError("it is a sparse matrix; call .toarray()")
+    if np.ma.is_masked(values):
+        values = np.where(values.mask, np.nan, values.data)
+    array = np.asarray(values)
+    if array.dtype.kind not in "OSUT":
+        return array
+    items = python_values(array.ravel().tolist())
+    if text := [item for item in items if isinstance(item, str | bytes)]:
+        raise ValueError(f"it holds the text {text[0]!r}")
+    converted = np.array([np.nan if item is None else item for item in items])
+    return converted.reshape(array.shape + converted.shape[1:])
+
+
 def as_matrix(table: Any, names: Sequence[Any]) -> np.ndarray:
     """The named columns side by side."""
     columns = read_columns(table, names)
@@ -101,7 +120,13 @@ class Columns(Preprocessor):
     input_names: list[Any]
 
     def transform(self, x: Any) -> Any:
-        return x if column_names(x) is None else as_matrix(x, self.input_names)
+        if column_names(x) is None:
+            return x
+        # Integers stay integers, since they may be ids.
+        columns = list(map(np.asarray, read_columns(x, self.input_names).values()))
+        if all(column.dtype.kind in "iu" for column in columns):
+            return np.stack(columns, 1)
+        return as_matrix(x, self.input_names)
 
     def _state(self) -> dict[str, Any]:
         return {"names": self.input_names}

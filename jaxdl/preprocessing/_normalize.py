@@ -9,6 +9,8 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jaxdl.preprocessing._columns import numeric_array
+
 Axis = int | tuple[int, ...] | None
 
 
@@ -56,7 +58,7 @@ def _centred_if_wide(x: Any, axis: Axis) -> Any:
     """JAX would narrow 64-bit NumPy data, so its offset, which cancels anyway, goes first."""
     if any(isinstance(leaf, Array) for leaf in jax.tree.leaves(x)):
         return jnp.asarray(x)
-    x = np.asarray(x)
+    x = numeric_array(x)
     if x.dtype.itemsize < 8 or not x.size:
         return x
     return (x - np.fmin.reduce(x, axis, keepdims=True)).astype(np.float64)

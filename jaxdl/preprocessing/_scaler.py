@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from jaxdl.preprocessing._columns import as_matrix, column_names
+from jaxdl.preprocessing._columns import as_matrix, column_names, numeric_array
 from jaxdl.preprocessing._normalize import Axis, minus
 from jaxdl.preprocessing._saving import Preprocessor
 from jaxdl.preprocessing._statistics import InfiniteFeature, gather, over_chunks
@@ -184,8 +184,7 @@ class Scaler(Preprocessor):
     def _array(self, x: Any, names: Any) -> Any:
         given = column_names(x)
         if given is None:
-            x = x if isinstance(x, jax.Array) else np.asarray(x)
-            return x.astype(np.float64) if x.dtype.kind in "OSU" else x
+            return x if isinstance(x, jax.Array) else numeric_array(x)
         return as_matrix(x, given if names is None else names)
 
     def _reduced_axes(self, shape: tuple[int, ...], single_row: bool = True) -> tuple[int, ...]:

@@ -38,8 +38,8 @@ class TabularEncoder(Preprocessor):
 
     `transform` gives a dict with those of these entries that have columns:
 
-    - "numeric": standardized values, with 0 for missing; then a flag for each column that had
-      missing values when fitted; then the `one_hot` columns.
+    - "numeric": standardized values, clipped to 5 either way and with 0 for missing; then a flag
+      for each column that had missing values when fitted; then the `one_hot` columns.
     - "categorical", "buckets" and "crosses": one id for each categorical column, numeric column
       and cross.
     - "multi_valued": a tuple with a padded array of ids for each such column.

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from jaxdl.preprocessing import _vocabulary
-from jaxdl.preprocessing._categories import Categories, categories
+from jaxdl.preprocessing._categories import Categories, distinct
 from jaxdl.preprocessing._columns import column_names, python_values
 from jaxdl.preprocessing._saving import Preprocessor
 from jaxdl.preprocessing._sequences import pad_flat, padded_width
@@ -119,8 +119,13 @@ def _texts(texts: Iterable[Any]) -> list[str | None]:
     values = python_values(texts.to_pylist() if hasattr(texts, "to_pylist") else texts)
     if any(isinstance(value, list | tuple | np.ndarray) for value in values):
         raise ValueError("TextEncoder needs whole texts, not lists of tokens.")
-    decoded = (value.decode() if isinstance(value, bytes) else value for value in values)
-    return [None if value is None else str(value) for value in decoded]
+    for row, value in enumerate(values):
+        try:
+            raw = value if isinstance(value, bytes) else str(value).encode()
+            values[row] = None if value is None else raw.decode()
+        except UnicodeError as error:
+            raise ValueError(f"TextEncoder: text {row} is not valid UTF-8: {error}") from None
+    return values
 
 
 def _tokenize(texts: Iterable[Any]) -> tuple[Categories, np.ndarray]:
@@ -132,4 +137,5 @@ def _tokenize(texts: Iterable[Any]) -> tuple[Categories, np.ndarray]:
     lists = pc.split_pattern(spaced.fill_null(""), " ")
     has_tokens = pc.not_equal(spaced, "").fill_null(True)
     lengths = pc.list_value_length(lists).to_numpy() * has_tokens.to_numpy(zero_copy_only=False)
-    return categories(lists.filter(has_tokens).flatten(), "text"), lengths
+    tokens = lists.filter(has_tokens).flatten()
+    return distinct(tokens, lambda words: pc.if_else(pc.equal(words, ""), None, words)), lengths

@@ -17,6 +17,11 @@ from jaxdl.train._run import Run
 
 FORMAT_VERSION = 1
 
+_CHANGED = {
+    "outputs": "the model computes other outputs from the same variables",
+    "loss": "the data, its preprocessing or the loss is different",
+}
+
 
 @dataclasses.dataclass
 class Checkpoints:
@@ -25,13 +30,13 @@ class Checkpoints:
     Attributes:
         settings: What must be equal for a run to resume.
         optimizer: The optimizer's response to a fixed trial, which must be close.
-        model: Gives the outputs for a fixed input under some variables, which must be close.
+        probe: Gives some "outputs" and a "loss" under given variables, which must be close.
     """
 
     folder: str | PathLike[str]
     settings: dict[str, Any]
     optimizer: list[float]
-    model: Callable[[Tree], list[float]]
+    probe: Callable[[Tree], dict[str, list[float]]]
 
     def __post_init__(self) -> None:
         # Orbax writes to a temporary folder, renames it when complete, and only then deletes.
@@ -48,7 +53,7 @@ class Checkpoints:
             "format": FORMAT_VERSION,
             "settings": self._settings(run),
             "optimizer": self.optimizer,
-            "model": self.model(run.state.variables),
+            "probe": self.probe(run.state.variables),
             "progress": run.progress(),
         }
         arrays = _numbered(named_leaves((run.state, run.kept)))
@@ -77,10 +82,12 @@ class Checkpoints:
         arrays = self._read(latest, arrays=ocp.args.StandardRestore(_numbered(target)))["arrays"]
         leaves = [arrays[key] for key in _numbered(target)]
         state, kept = jax.tree.unflatten(jax.tree.structure((run.state, kept)), leaves)
-        saved, now = np.array(record["model"]), np.array(self.model(state.variables))
-        scale = np.abs(np.nan_to_num(saved)).max(initial=0)
-        if saved.shape != now.shape or not np.allclose(saved, now, 0, 0.02 * scale, equal_nan=True):
-            raise self._refusal("the model computes other outputs from the same variables")
+        for name, now in self.probe(state.variables).items():
+            saved = np.array(record["probe"][name])
+            # Loose enough for the lower precision of another kind of device.
+            slack = 1e-4 + 0.02 * np.abs(np.nan_to_num(saved)).max(initial=0)
+            if len(saved) != len(now) or not np.allclose(saved, now, 0, slack, equal_nan=True):
+                raise self._refusal(_CHANGED[name])
         run.restore(state, kept, record["progress"])
 
     def _settings(self, run: Run) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Training data as blocks: runs of equally shaped batches, stacked for one call to the device."""
 
 import dataclasses
+import functools
 import inspect
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -10,6 +11,7 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxdl.preprocessing._columns import Columns
 from jaxdl.train._inputs import (
     Tree,
     as_arrays,
@@ -37,11 +39,13 @@ class Preparation:
     preprocess: Any = None
     class_weight: Mapping[int, float] | None = None
     class_numbers: bool = False  # The labels are class numbers, whatever their type.
+    label_columns: Columns | None = None
     check_labels: Callable[..., tuple[np.ndarray, str] | None] | None = None
 
     def arrays(self, data: Sequence[Any]) -> tuple[Tree, Callable[[Tree], Tree]]:
         """The rows as arrays, and the preprocessing that is left to do on each part of them."""
         x, y, weights = unpack(data)
+        y = self.label_columns.transform(y) if self.label_columns else y
         y, weights = as_arrays(y, "y"), as_arrays(weights, "weights")
         # Scaling a memory map or bytes all at once would take far more memory than they do.
         later = isinstance(x, np.memmap) or getattr(x, "dtype", None) == np.uint8
@@ -108,15 +112,22 @@ class Arrays:
         return self.preparation.finish(self._rows(self.index[:batch_size]))
 
     def check(self) -> None:
-        values = sum(leaf[0].size for leaf in jax.tree.leaves(self.arrays))
-        chunk = max(1, _CHECKED_VALUES // max(values, 1))
-        for start in range(0, self.size, chunk):
-            index = self.index[start : start + chunk]
+        for index in self._chunks():
             describe = lambda row, index=index: f"row {index[row]}"  # noqa: E731
             self.preparation.check(self._rows(index), self.name, describe, self.columns)
-        weights = self.arrays[2]
-        if weights is not None and not weights.reshape(len(weights), -1).any(1)[self.index].any():
+        if not self.mean_weight:
             raise ValueError(f"All {self.name}weights are zero.")
+
+    @functools.cached_property
+    def mean_weight(self) -> float:
+        if self.arrays[2] is None and self.preparation.class_weight is None:
+            return 1.0
+
+        def total(index: np.ndarray) -> float:
+            rows = jax.tree.map(lambda leaf: leaf[index], (None, *self.arrays[1:]))
+            return float(self.preparation.finish(rows)[2].mean(dtype=np.float64)) * len(index)
+
+        return sum(map(total, self._chunks())) / self.size
 
     def blocks(
         self, batch_size: int, steps: int, epoch: int = 0, seed: int | None = None
@@ -134,6 +145,10 @@ class Arrays:
             yield self._block(np.resize(real, (steps, batch_size)), len(real))
         if self.size > batches.size:
             yield self._block(index[None, batches.size :], 1)
+
+    def _chunks(self) -> list[np.ndarray]:
+        values = sum(leaf[0].size for leaf in jax.tree.leaves(self.arrays))
+        return np.array_split(self.index, min(self.size, 1 + self.size * values // _CHECKED_VALUES))
 
     def _block(self, index: np.ndarray, steps: int) -> Block:
         rows = self.preparation.finish(self._rows(index.ravel()))
@@ -173,6 +188,7 @@ class Stream:
     source: Batches
     preparation: Preparation
     name: str
+    mean_weight = 1.0  # It cannot be known in advance, so the weights count as they are given.
 
     @property
     def size(self) -> None:

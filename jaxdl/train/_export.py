@@ -56,7 +56,7 @@ def write(
         )
 
     lengths = itertools.count()
-    x = jax.tree.map_with_path(symbolic, example)
+    x = jax.tree.map_with_path(symbolic, _widest(functools.partial(apply, variables), example))
     compiled = export.export(jax.jit(function), platforms=("cpu", "cuda", "rocm", "tpu"))
     manifest = {"format": FORMAT_VERSION, "jax": jax.__version__, "batch_size": batch_size}
     members["manifest.json"] = json.dumps(manifest)
@@ -131,6 +131,19 @@ def load(path: str | PathLike[str]) -> Exported:
     return Exported(
         variables, None if saved is None else from_json(saved, path), function, manifest
     )
+
+
+def _widest(apply: Callable[[Tree], Tree], example: Tree) -> Tree:
+    """With float32 for each integer input that the model does nothing with but make a float."""
+    jaxpr = jax.make_jaxpr(apply)(example).jaxpr
+
+    def widen(variable: Any, leaf: np.ndarray) -> np.ndarray:
+        uses = [each for each in jaxpr.eqns if any(used is variable for used in each.invars)]
+        floats = all(each.params.get("new_dtype") == np.float32 for each in uses)
+        return leaf.astype(np.float32) if floats else leaf
+
+    leaves, structure = jax.tree.flatten(example)
+    return jax.tree.unflatten(structure, map(widen, jaxpr.invars, leaves))
 
 
 def _smallest(aval: Any) -> jax.ShapeDtypeStruct:

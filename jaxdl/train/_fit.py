@@ -17,6 +17,7 @@ from jax.sharding import Mesh
 from jaxdl import optim
 from jaxdl.metrics import Metric
 from jaxdl.train._callbacks import Callback
+from jaxdl.train._data import Arrays
 from jaxdl.train._errors import Diverged, Interrupted, deferred_interrupt
 from jaxdl.train._identity import describe, optimizer_response, probe_rows
 from jaxdl.train._model import Tree, forward
@@ -29,7 +30,7 @@ from jaxdl.train._runner import Runner, Totals
 from jaxdl.train._sources import Sources, open_sources
 from jaxdl.train._state import TrainState, init
 from jaxdl.train._step import Augment, make_step
-from jaxdl.train._task import LabelCheck, metrics_for
+from jaxdl.train._task import Task, metrics_for
 from jaxdl.train._trained import Trained
 
 
@@ -73,11 +74,11 @@ def fit(
         callbacks: Callables that are given an `Event` after each epoch.
         preprocess: A fitted scaler or encoder for all inputs, which is kept with the model.
         augment: `augment(key, x)` or `augment(key, x, y)`, run on the device for each training
-            batch, before any scaler.
+            batch. Images are augmented before a scaler, and other data after it.
         class_weight: A factor on the training loss for some class numbers.
         variables: Start from a copy of these.
         frozen: Modules to leave as they are, batch statistics included: paths such as
-            "encoder/Conv_0", or a function from a path to a bool.
+            "encoder/Conv_0", or a test of each variable's path, such as "encoder/Conv_0/kernel".
         compute_dtype: Such as bfloat16. Parameters, optimizer state and the loss stay float32.
         checkpoint_dir: Saves there after each epoch. The same call resumes from it.
         mesh: Splits each batch over these devices.
@@ -112,28 +113,31 @@ def fit(
     chosen = metrics_for(loss, metrics)
     _check_monitors(callbacks, chosen, validated=sources.validation is not None)
 
-    example = sources.example()
+    example, label = sources.example()
     state = _initial_state(model, optimizer, seed, example, variables, placement)
     outputs = jax.eval_shape(lambda v: forward(model, v, example).outputs, state.variables)
-    labels = LabelCheck(loss, outputs, chosen)
-    sources.check(labels)
-    chosen = metrics_for(loss, chosen, ignore_label=min(labels.ignored, default=None))
+    task = Task(loss, chosen, outputs, label)
+    task.check_classes(class_weight)
+    sources.check(task)
+    task.settle()
 
     run = Run(state, callbacks)
     shapes = (example, outputs, batch_size)
+    scoring = (task.loss, task.metrics, compute_dtype)
     trained = Trained(
-        model,
-        state.variables,
-        run.history,
-        loss,
-        chosen,
-        compute_dtype,
-        sources.preparation,
-        placement,
-        *shapes,
+        model, state.variables, run.history, *scoring, sources.preparation, placement, *shapes
     )
-    options = {"augment": sources.augment, "frozen": frozen, "compute_dtype": compute_dtype}
-    runner = Runner(make_step(model, optimizer, loss, metrics=chosen, **options), placement)
+    step = make_step(
+        model,
+        optimizer,
+        task.loss,
+        metrics=task.metrics,
+        augment=sources.augment,
+        frozen=frozen,
+        compute_dtype=compute_dtype,
+        mean_weight=sources.training.mean_weight,
+    )
+    runner = Runner(step, placement)
     loop = _Loop(
         run, runner, sources, trained, epochs, batch_size, seed if shuffle else None, verbose
     )
@@ -143,8 +147,11 @@ def fit(
         if checkpoint_dir is not None:
             from jaxdl.train._checkpoint import Checkpoints  # Orbax takes seconds to import.
 
-            settings = options | {
+            settings = {
                 "augment": augment,
+                "frozen": frozen,
+                "compute_dtype": compute_dtype,
+                "preprocess": preprocess and type(preprocess).__name__,
                 "model": model,
                 "loss": loss,
                 "metrics": [metric.name for metric in chosen],
@@ -189,7 +196,7 @@ class _Loop:
             self.sources.validation,
         )
         self.block_steps = self.runner.block_steps(self.run.state, batch)
-        self.validate = validation and self.trained._scorer(validation)
+        self.validate = validation and self.trained._scorer(validation, self.run.state.variables)
 
     def epoch(self, interrupt: threading.Event) -> dict[str, float]:
         """Trains and validates once, and returns the figures."""
@@ -226,10 +233,16 @@ class _Loop:
         error.trained = self.result()
         return error
 
-    def probe(self, variables: Tree) -> list[float]:
+    def probe(self, variables: Tree) -> dict[str, list[float]]:
+        """Outputs for a made-up row, and the loss on a few real ones if they can be read again."""
         rows = self.trained._placement.put(probe_rows(self.trained._example), axis=0)
         outputs = jax.tree.leaves(self.trained._compiled_apply(variables, rows))
-        return [value for leaf in outputs for value in np.float64(leaf).ravel()[:32].tolist()]
+        values = [value for leaf in outputs for value in np.float64(leaf).ravel()[:32].tolist()]
+        training, losses = self.sources.training, []
+        if isinstance(training, Arrays):
+            sample = self.sources.training_rows(training.index[:: 1 + training.size // 64])
+            losses = [self.trained._scorer(sample, variables)(variables, 0)["loss"]]
+        return {"outputs": values, "loss": losses}
 
 
 def check_counts(**counts: tuple[Any, int]) -> None:
@@ -271,5 +284,5 @@ def _divergence(epoch: int, step: int) -> str:
         f"The loss or a gradient was not finite in epoch {epoch + 1}, at step {step + 1}. Likely "
         "causes: a learning rate that is too high, unscaled inputs or targets, an id outside its "
         "embedding table, or a log or a division in the model or the loss. That update was "
-        "skipped, and this error's .trained holds the last good state."
+        "skipped, and this error's .trained holds the last finite state."
     )

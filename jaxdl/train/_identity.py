@@ -62,6 +62,9 @@ def optimizer_response(optimizer: optax.GradientTransformation, params: Tree) ->
     ones = jax.tree.map(lambda p: jnp.ones([min(size, 2) for size in p.shape]), params)
     update = optax.with_extra_args_support(optimizer).update
 
+    def cost(params: Tree) -> jax.Array:
+        return optax.tree.norm(params, squared=True)
+
     def step(state: Tree, trial: jax.Array) -> tuple[Tree, Any]:
         gradient, skip = trial
 
@@ -72,7 +75,7 @@ def optimizer_response(optimizer: optax.GradientTransformation, params: Tree) ->
 
         state = jax.tree.map_with_path(move_on, state)
         grads = jax.tree.map(lambda p: p * gradient, ones)
-        updates, state = update(grads, state, ones, value=jnp.ones(()))
+        updates, state = update(grads, state, ones, value=cost(ones), grad=grads, value_fn=cost)
         return state, sum(jnp.abs(leaf).sum() for leaf in jax.tree.leaves(updates))
 
     gradients = [0, 1e-6, 1e-3, 1, 100, 0.1, 0.1, 0.1, 1, 1, 1]

@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxdl.preprocessing._columns import column_names
+from jaxdl.preprocessing._columns import column_names, numeric_array
 
 Tree = Any
 
@@ -28,32 +28,23 @@ def as_arrays(tree: Tree, name: str, rows: int | None = None) -> Tree:
 
     def convert(path: Any, leaf: Any) -> np.ndarray:
         where = name + jax.tree_util.keystr(path)
+        if path and frame_columns(leaf):
+            raise ValueError(
+                f"{where} is a frame inside a pytree, where its columns cannot be matched by name. "
+                "Pass frame[columns].to_numpy()."
+            )
         try:
-            array = leaf if isinstance(leaf, np.memmap) else np.asarray(leaf)
-            if array.dtype.kind in "OSUT":
-                array = _numbers(array)
+            array = leaf if isinstance(leaf, np.memmap) else numeric_array(leaf)
         except (ValueError, TypeError) as error:
-            raise ValueError(f"{where} must be a rectangular array of numbers: {error}") from None
+            raise ValueError(
+                f"{where} must be a rectangular array of numbers: {error}. For text, pass a fitted "
+                "encoder as preprocess=, and number labels with np.unique(y, return_inverse=True)."
+            ) from None
         if array.ndim == 0 or array.dtype.kind in "mM":
             raise ValueError(f"{where} must be numbers with a row for each example, got {leaf!r}.")
         return array
 
     return jax.tree.map_with_path(convert, tree, is_leaf=is_data)
-
-
-def _numbers(array: np.ndarray) -> np.ndarray:
-    """For arrays of objects, which frames with mixed or nullable columns give."""
-    values = array.ravel().tolist()
-    text = next((value for value in values if isinstance(value, str | bytes)), None)
-    if text is not None:
-        raise ValueError(
-            f"it holds the text {text!r}. Pass a fitted TabularEncoder or TextEncoder as "
-            "preprocess=, and number labels with np.unique(y, return_inverse=True)."
-        )
-    missing = ("NoneType", "NAType")
-    return np.array([np.nan if type(v).__name__ in missing else v for v in values]).reshape(
-        array.shape + np.shape(values[0] if values else 0)
-    )
 
 
 def row_count(parts: Mapping[str, Tree]) -> int:

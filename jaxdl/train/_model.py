@@ -17,14 +17,14 @@ from jaxdl.train._paths import Frozen, is_table
 Tree = Any
 
 # The names that models give their mode, and the value that means training.
-_MODE_FLAGS = {"train": True, "training": True, "is_training": True, "deterministic": False}
+_MODE_FLAGS = {"train": True, "training": True, "is_training": True}
+_MODE_FLAGS |= {"deterministic": False, "use_running_average": False}
 
 
 def mode_argument(model: linen.Module, train: bool) -> dict[str, Any]:
     # A bridged NNX module passes its arguments on to the class that it wraps.
     names = inspect.signature(getattr(model, "nnx_class", type(model)).__call__).parameters
-    flags = ({name: value == train} for name, value in _MODE_FLAGS.items() if name in names)
-    return next(flags, {})
+    return {name: value == train for name, value in _MODE_FLAGS.items() if name in names}
 
 
 @dataclasses.dataclass
@@ -51,16 +51,23 @@ def forward(
 ) -> Forward:
     """Calls the model, in training mode if there is a `key`."""
     modules: list[linen.Module] = []
+    mode = mode_argument(model, key is not None)
+    # A model with no flag for its mode is taken to be written for training.
+    unswitched = key is None and not mode
 
     def intercept(call: Callable[..., Any], args: Sequence[Any], kwargs: Any, context: Any) -> Any:
         module = context.module
         modules.append(module)
         if context.method_name != "__call__":
             return call(*args, **kwargs)
-        if isinstance(module, linen.BatchNorm) and frozen.covers(module.path):
-            # The module is this call's own copy, and Flax refuses the option in both places.
-            object.__setattr__(module, "use_running_average", None)
-            return call(*args[:1], **kwargs | {"use_running_average": True})
+        if isinstance(module, linen.BatchNorm) and (
+            unswitched or frozen.covers((*module.path, "mean"))
+        ):
+            return call(*args[:1], **kwargs | _override(module, "use_running_average"))
+        if isinstance(module, linen.Dropout) and unswitched:
+            return call(*args[:1], **kwargs | _override(module, "deterministic"))
+        if hasattr(module, "nnx_class") and unswitched:
+            kwargs = {"nnx_method": _evaluate_nnx} | kwargs
         result = call(*args, **kwargs)
         return _cast(result, compute_dtype) if isinstance(module, linen.Embed) else result
 
@@ -78,7 +85,7 @@ def forward(
             _cast(x, compute_dtype),
             rngs={"dropout": keys[0], "params": keys[1]},
             mutable=[*names, "losses"],
-            **mode_argument(model, key is not None),
+            **mode,
         )
     constrained = any(
         isinstance(module, nn.Dense) and (module.kernel_constraint or module.bias_constraint)
@@ -87,6 +94,17 @@ def forward(
     outputs = _cast(outputs, None if compute_dtype is None else jnp.float32)
     state = {name: mutated[name] for name in names}
     return Forward(outputs, state, nn.penalty(mutated), constrained)
+
+
+def _override(module: linen.Module, option: str) -> dict[str, bool]:
+    """The module is this call's own copy, and Flax refuses an option that is set in two places."""
+    object.__setattr__(module, option, None)
+    return {option: True}
+
+
+def _evaluate_nnx(module: Any, *args: Any, **kwargs: Any) -> Any:
+    module.eval()
+    return module(*args, **kwargs)
 
 
 def _cast(tree: Tree, dtype: Any) -> Tree:

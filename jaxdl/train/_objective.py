@@ -1,11 +1,13 @@
 """From a model's outputs to a batch's loss and metric summaries."""
 
 from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.extend.core import subjaxprs
 
 from jaxdl.metrics import Metric
 from jaxdl.train._model import Forward, Tree
@@ -21,43 +23,71 @@ def unpack(batch: Sequence[Tree]) -> tuple[Tree, Tree, Array | None]:
 
 
 def score(
-    result: Forward, y: Tree, weights: Array | None, loss: Loss, metrics: Sequence[Metric]
-) -> Logs:
-    """The weighted mean loss plus penalties, the total weight, and each metric's summary."""
-    outputs, y = result.outputs, align(result.outputs, y)
-    values = jnp.asarray(loss(outputs, y))
-    values = values.astype(jnp.promote_types(values.dtype, jnp.float32))
+    result: Forward,
+    y: Tree,
+    weights: Array | None,
+    loss: Loss,
+    metrics: Sequence[Metric],
+    mean_weight: float = 1.0,
+) -> tuple[Array, Logs]:
+    """What to minimise, and the logs: the mean loss, its weight, and each metric's summary."""
+    outputs, y = result.outputs, jax.tree.map(jnp.asarray, y)
+    values = loss_values(loss, outputs, y)
     rows = len(jax.tree.leaves(outputs)[0])
-    if weights is None:
-        mean, total = values.mean(), jnp.asarray(rows, values.dtype)
-    else:
-        spread = _spread(weights, values)
-        weight = spread.sum()
-        mean = (jnp.where(spread == 0, 0, values) * spread).sum() / jnp.where(
-            weight == 0, 1, weight
-        )
-        total = weight * (rows / values.size)
-    outputs = jax.lax.stop_gradient(outputs)
+    spread = jnp.ones_like(values) if weights is None else _spread(weights, values)
+    if (ignored := ignored_label(loss)) is not None and values.size == y.size:
+        spread = jnp.where(y.reshape(values.shape) == ignored, 0, spread)
+    total, weight = (jnp.where(spread == 0, 0, values) * spread).sum(), spread.sum()
     if metrics and not (isinstance(outputs, Array) and isinstance(y, Array)):
         raise ValueError("Metrics need the outputs and the labels to be single arrays.")
-    summaries = {metric.name: metric.summarize(outputs, y, weights) for metric in metrics}
-    return {"loss": mean + result.penalty, "weight": total, "metrics": summaries}
+    outputs = jax.lax.stop_gradient(outputs)
+    logs = {
+        "loss": total / jnp.where(weight == 0, 1, weight) + result.penalty,
+        "weight": weight * (rows / values.size),
+        "metrics": {metric.name: metric.summarize(outputs, y, weights) for metric in metrics},
+    }
+    # Dividing by this batch's own weight would largely undo the weight of a rare class.
+    return total / (values.size * mean_weight) + result.penalty, logs
 
 
-def align(outputs: Tree, y: Tree) -> Tree:
-    """Adds or drops a last axis of size 1, so that (N,) and (N, 1) labels mean the same."""
+def ignored_label(loss: Loss) -> int | None:
+    return getattr(loss, "keywords", {}).get("ignore_label")
 
-    def one(output: Array, label: Array) -> Array:
-        if output.shape == (*label.shape, 1):
-            return label[..., None]
-        if label.shape == (*output.shape, 1):
-            return label[..., 0]
-        column = label.shape == (*output.shape[:-1], 1) != output.shape
-        return label[..., 0] if column and jnp.issubdtype(label.dtype, jnp.integer) else label
 
-    y = jax.tree.map(jnp.asarray, y)
+def loss_values(loss: Loss, outputs: Tree, y: Tree) -> Array:
+    """`loss(outputs, y)` in at least float32, with (N,) and (N, 1) labels meaning the same.
+
+    Of the two forms, the loss gets the one that it accepts and does not broadcast to N x N.
+    """
     structure: Any = jax.tree.structure(outputs)
-    return jax.tree.map(one, outputs, y) if structure == jax.tree.structure(y) else y
+    if structure == jax.tree.structure(y):
+        forms = [jax.tree.map(lambda o, t, i=i: _forms(o, t)[i], outputs, y) for i in (0, -1)]
+        if len({tuple(leaf.shape for leaf in jax.tree.leaves(form)) for form in forms}) > 1:
+            y = min(forms, key=lambda form: _largest_array(loss, outputs, form))
+    values = jnp.asarray(loss(outputs, y))
+    return values.astype(jnp.promote_types(values.dtype, jnp.float32))
+
+
+def _forms(output: Array, label: Array) -> list[Array]:
+    """The label with and without a last axis of size 1, the likelier first."""
+    flat = label[..., 0] if label.ndim > 1 and label.shape[-1] == 1 else label
+    if output.shape == (*flat.shape, 1):
+        return [flat[..., None], flat]
+    if output.shape == flat.shape:
+        return [flat, label]
+    return [label, flat] if output.shape[:-1] == flat.shape else [label]
+
+
+def _largest_array(loss: Loss, outputs: Tree, y: Tree) -> float:
+    def largest(jaxpr: Any) -> int:
+        made = (variable.aval for equation in jaxpr.eqns for variable in equation.outvars)
+        sizes = [prod(getattr(aval, "shape", ())) for aval in made]
+        return max([0, *sizes, *map(largest, subjaxprs(jaxpr))])
+
+    try:
+        return largest(jax.make_jaxpr(loss)(outputs, y).jaxpr)
+    except (ValueError, TypeError, IndexError, AssertionError):
+        return float("inf")
 
 
 def _spread(weights: Array, values: Array) -> Array:
@@ -69,6 +99,5 @@ def _spread(weights: Array, values: Array) -> Array:
             f"Weights {weights.shape} do not fit the loss's values {values.shape}. The loss must "
             "return one value for each example, not their mean."
         )
-    return jnp.broadcast_to(
-        jnp.expand_dims(weights, range(weights.ndim, values.ndim)), values.shape
-    )
+    weights = jnp.expand_dims(weights, range(weights.ndim, values.ndim))
+    return jnp.broadcast_to(weights, values.shape)

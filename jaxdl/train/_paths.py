@@ -23,7 +23,7 @@ def is_table(path: Path) -> bool:
 
 @dataclasses.dataclass(frozen=True)
 class Frozen:
-    """Modules or variables given by path, as in "encoder/Conv_0", or by a test of the path."""
+    """Modules or variables given by path, as in "encoder/Conv_0", or by a test of full paths."""
 
     paths: tuple[str, ...] = ()
     test: Callable[[str], bool] | None = None
@@ -42,6 +42,9 @@ class Frozen:
 
     def check(self, params: Any) -> None:
         known = [names(path) for path, _ in jax.tree.leaves_with_path(params)]
+        if self.test and not any(map(self.covers, known)):
+            example = "/".join(known[0])
+            raise ValueError(f"frozen: the function is true for no parameter, such as {example!r}.")
         for path in self.paths:
             if not any(map(Frozen((path,)).covers, known)):
                 raise ValueError(f"frozen: the model has no {path!r}. It has {list(params)}.")

@@ -31,6 +31,8 @@ class Predictor:
             part = self._inputs(part) if piecewise else part
             check_values(part, "x", lambda row: f"row {start + row}")  # noqa: B023
             results.append(self.function(jax.tree.map(lambda leaf: _pad(leaf, size), narrow(part))))
+            if any(leaf.shape[:1] != (size,) for leaf in jax.tree.leaves(results[-1])):
+                raise ValueError("predict needs every output to have a row for each input row.")
             if len(results) > 1:
                 results[-2] = jax.device_get(results[-2])
         return jax.tree.map(lambda *parts: np.concatenate(parts)[:rows], *jax.device_get(results))

@@ -1,5 +1,6 @@
 """Opening the training and validation data of a run."""
 
+import copy
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
@@ -14,7 +15,7 @@ from jaxdl.train._inputs import Tree, frame_columns
 from jaxdl.train._objective import Loss, unpack
 from jaxdl.train._split import split_rows
 from jaxdl.train._step import Augment, augmented
-from jaxdl.train._task import LabelCheck, takes_class_numbers
+from jaxdl.train._task import Task, takes_class_numbers
 
 
 @dataclasses.dataclass
@@ -26,24 +27,33 @@ class Sources:
     preparation: Preparation
     augment: Augment | None
 
-    def example(self) -> Tree:
-        """One row of input, in the form that the model gets it."""
-        x, y, _ = jax.tree.map(lambda a: a[:1], (self.validation or self.training).first_batch(1))
-        if self.validation or not self.augment:
-            return x
-        shapes = jax.eval_shape(lambda: augmented(self.augment, jax.random.key(0), x, y)[0])
-        return jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
+    def example(self) -> tuple[Tree, Tree]:
+        """One row of input, in the form that the model gets it, and its label."""
+        source = self.validation if self.validation and self.augment else self.training
+        x, y, _ = jax.tree.map(lambda leaf: leaf[:1], source.first_batch(1))
+        if self.augment and not self.validation:
+            shapes = jax.eval_shape(lambda: augmented(self.augment, jax.random.key(0), x, y)[0])
+            x = jax.tree.map(lambda leaf: np.zeros(leaf.shape, leaf.dtype), shapes)
+        return x, y
+
+    def training_rows(self, index: np.ndarray) -> Arrays:
+        """Some of the training rows, prepared as validation rows are."""
+        assert isinstance(self.training, Arrays)
+        rows = dataclasses.replace(self.training, index=index, preparation=self.preparation)
+        if self.training.preparation.preprocess is not self.preparation.preprocess:
+            rows.transform = self.preparation.preprocess.transform
+        return rows
 
     def batch_size(self, requested: int) -> int:
         """Batches that come ready-made have their own size."""
         first = self.training.first_batch(1)
         return requested if self.training.size else len(jax.tree.leaves(first)[0])
 
-    def check(self, labels: LabelCheck | None = None) -> None:
+    def check(self, task: Task) -> None:
+        self.preparation.check_labels = task.check_labels
         for data in filter(None, (self.training, self.validation)):
-            data.preparation.check_labels = labels
+            data.preparation.check_labels = task.check_labels
             data.check()
-        self.preparation.check_labels = labels
 
 
 def open_sources(
@@ -59,32 +69,38 @@ def open_sources(
     class_weight: Mapping[int, float] | None = None,
 ) -> Sources:
     source = as_source(data, "", epochs)
-    if preprocess is None:
-        columns = frame_columns(unpack(source if isinstance(source, tuple) else source.first)[0])
-        preprocess = columns and Columns(columns)
-    plain = Preparation(preprocess, class_numbers=takes_class_numbers(loss))
+    x, y, _ = unpack(source if isinstance(source, tuple) else source.first)
+    preprocess, labels = _own_copy(preprocess, frame_columns(x)), _own_copy(None, frame_columns(y))
+    plain = Preparation(preprocess, class_numbers=takes_class_numbers(loss), label_columns=labels)
     for_training = dataclasses.replace(plain, class_weight=_checked(class_weight))
-    scale_on_device = augment is not None and isinstance(preprocess, Scaler)
-    if scale_on_device:
+    images = getattr(x, "ndim", 0) == 4 or getattr(x, "dtype", None) == np.uint8
+    if augment and isinstance(preprocess, Scaler) and images:
         # The augmentation sees the images as they are held, and its result is scaled.
         for_training.preprocess, augment = None, _then_scale(augment, preprocess)
-    training = open_data(source, for_training)
+    sources = Sources(open_data(source, for_training), None, plain, augment)
 
-    validation = None
     if validation_data is not None:
         if validation_split:
             raise ValueError("Pass validation_data or validation_split, not both.")
         name = "validation "
-        validation = open_data(as_source(validation_data, name, epochs), plain, name)
+        sources.validation = open_data(as_source(validation_data, name, epochs), plain, name)
     elif validation_split:
+        training = sources.training
         if not isinstance(training, Arrays):
             raise ValueError("validation_split needs arrays; for batches, pass validation_data.")
         kept, held_out = split_rows(training.arrays[1], training.size, validation_split, seed)
-        validation = dataclasses.replace(training, index=held_out, preparation=plain)
-        if scale_on_device:
-            validation.transform = preprocess.transform
-        training.index = kept
-    return Sources(training, validation, plain, augment)
+        training.index, sources.validation = kept, sources.training_rows(held_out)
+    return sources
+
+
+def _own_copy(preprocess: Any, columns: list[Any] | None) -> Any:
+    """One that refitting the caller's does not change, and that reads frames in the same order."""
+    if preprocess is None:
+        return Columns(columns) if columns else None
+    preprocess = copy.copy(preprocess)
+    if columns and isinstance(preprocess, Scaler) and preprocess.input_names is None:
+        preprocess.input_names = tuple(columns)
+    return preprocess
 
 
 def _then_scale(augment: Augment | None, scaler: Scaler) -> Augment:

@@ -54,8 +54,8 @@ def init(
     def build(key: Array, x: Tree, given: Tree) -> TrainState:
         rngs = {"params": key, "dropout": jax.random.fold_in(key, 1)}
         fresh = core.unfreeze(model.init(rngs, x, **mode_argument(model, False)))
-        fresh.pop("losses", None)  # A step sums what is sown there, starting from nothing.
-        variables = fresh if given is None else _checked(given, fresh)
+        fresh = _without_sown(fresh)
+        variables = fresh if given is None else _checked(_without_sown(given), fresh)
         if not variables.get("params"):
             raise ValueError(f"{type(model).__name__} has no parameters to train.")
         # Any words but the key's own will do, and these take no hashing.
@@ -76,13 +76,23 @@ def init(
     return traced.lower().compile({"xla_backend_optimization_level": 0})(*args)
 
 
+def _without_sown(variables: dict[str, Tree]) -> dict[str, Tree]:
+    """What `sow` collects is not state: its tuples would grow with every step."""
+
+    def is_sown(name: str) -> bool:
+        leaves = jax.tree.leaves(variables[name], is_leaf=lambda node: not isinstance(node, dict))
+        return name == "losses" or (name != "params" and all(type(x) is tuple for x in leaves))
+
+    return {name: collection for name, collection in variables.items() if not is_sown(name)}
+
+
 def _checked(given: dict[str, Tree], expected: dict[str, Tree]) -> dict[str, Tree]:
     have, need = (
         {
             jax.tree_util.keystr(path, simple=True, separator="/"): np.shape(leaf)
             for path, leaf in jax.tree.leaves_with_path(tree)
         }
-        for tree in ({name: given[name] for name in given if name != "losses"}, expected)
+        for tree in (given, expected)
     )
     for name in need | have:
         if have.get(name) != need.get(name):

@@ -33,6 +33,7 @@ def make_step(
     augment: Augment | None = None,
     frozen: Selection = (),
     compute_dtype: Any = None,
+    mean_weight: float = 1.0,
 ) -> Step:
     """A pure `step(state, batch) -> (state, logs)`, for a batch (x, y) or (x, y, weights).
 
@@ -40,7 +41,7 @@ def make_step(
     for embedding tables if it takes them. `logs` has the batch's mean "loss", its total "weight",
     the "metrics" summaries by name, and "skipped": true if the loss or a gradient was not
     finite, in which case the variables and the optimizer's state are left as they were.
-    The options are described under `fit`.
+    The gradient is that of mean(weights * losses) / `mean_weight`. `fit` describes the rest.
 
     >>> from jaxdl import losses, train
     >>> model, optimizer, x = nn.Dense(1), optim.sgd(0.1), jnp.zeros((4, 3))
@@ -65,8 +66,8 @@ def make_step(
             result = forward(
                 model, variables, x, key=key, frozen=fixed, compute_dtype=compute_dtype
             )
-            logs = score(result, y, weights, loss, chosen)
-            return logs["loss"], (result, logs)
+            value, logs = score(result, y, weights, loss, chosen, mean_weight)
+            return value, (result, logs)
 
         sparse = jax.tree.map_with_path(
             lambda path, takes: takes and is_table(path) and not fixed.covers(names(path)),
@@ -74,7 +75,8 @@ def make_step(
         )
         (value, (result, logs)), grads = ops.sparse_value_and_grad(objective, params, sparse)
         finite = _all_finite(value, grads)
-        params, opt_state = _update(optimizer, state, grads, value, finite)
+        extra = {"value": value, "grad": grads, "value_fn": lambda params: objective(params)[0]}
+        params, opt_state = _update(optimizer, state, grads, finite, extra)
         variables = {**result.state, "params": params}
         if result.constrained:
             variables["params"] = nn.constrain(model, variables, x, **mode_argument(model, True))
@@ -102,7 +104,7 @@ def make_eval_step(
     def eval_step(variables: Tree, batch: Sequence[Tree]) -> Logs:
         x, y, weights = unpack(batch)
         result = forward(model, variables, x, compute_dtype=compute_dtype)
-        return score(result, y, weights, loss, chosen)
+        return score(result, y, weights, loss, chosen)[1]
 
     return eval_step
 
@@ -128,9 +130,11 @@ def _update(
     optimizer: optax.GradientTransformation,
     state: TrainState,
     grads: Tree,
-    value: Array,
     finite: Array,
+    extra: dict[str, Any],
 ) -> tuple[Tree, Tree]:
+    """`extra` is what optax's line searches and plateau schedules ask for."""
+
     def unless_skipped(grad: Any) -> Any:
         if not ops.is_row_sparse(grad):
             return grad
@@ -140,7 +144,7 @@ def _update(
     params = state.variables["params"]
     grads = jax.tree.map(unless_skipped, grads, is_leaf=ops.is_row_sparse)
     update = optax.with_extra_args_support(optimizer).update
-    updates, opt_state = update(grads, state.opt_state, params, value=value)
+    updates, opt_state = update(grads, state.opt_state, params, **extra)
     updates = map_values(lambda each: each * state.update_scale, updates)
     return optim.apply_updates(params, updates), opt_state
 

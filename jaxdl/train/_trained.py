@@ -65,17 +65,17 @@ class Trained:
         """The "loss" and each metric over all of `data`, which takes the forms that `fit` does."""
         source = open_data(as_source(data), self._preparation)
         source.check()
-        return self._scorer(source)(self.variables, 0)
+        return self._scorer(source, self.variables)(self.variables, 0)
 
     def export(self, path: str | PathLike[str]) -> None:
         """Writes one file that `jaxdl.load` can predict from, without the model's code."""
         size = self._rows_per_batch()
         _export.write(path, self._apply, self.variables, self._example, self.preprocess, size)
 
-    def _scorer(self, source: Data) -> Callable[[Tree, int], dict[str, float]]:
-        """A function of the variables and the epoch that gives the figures for `source`."""
+    def _scorer(self, source: Data, like: Tree) -> Callable[[Tree, int], dict[str, float]]:
+        """The figures for `source`, as a function of variables `like` these and of the epoch."""
         size = self._rows_per_batch(2**17)
-        steps = self._evaluator.block_steps(None, source.first_batch(size), self.variables)
+        steps = self._evaluator.block_steps(None, source.first_batch(size), like)
 
         def score(variables: Tree, epoch: int) -> dict[str, float]:
             totals = Totals(self.metrics)

@@ -14,13 +14,24 @@ from tests.arrays import assert_close, normal, value_and_gradients
 LAYOUTS = {1: ("NWC", "WIO", "NWC"), 2: ("NHWC", "HWIO", "NHWC")}
 
 
+def reference(x, kernel, padding, lhs_dilation=None, **options):
+    """lax, but with negative padding done first: jax 0.10.2 gets some of those gradients wrong."""
+    if isinstance(padding, list) and np.min(padding) < 0:
+        steps = zip(padding, lhs_dilation or [1] * len(padding), strict=True)
+        x = lax.pad(x, 0.0, [(0, 0, 0), *((*pair, step - 1) for pair, step in steps), (0, 0, 0)])
+        padding, lhs_dilation = "VALID", None
+    return lax.conv_general_dilated(
+        x, kernel, padding=padding, lhs_dilation=lhs_dilation, **options
+    )
+
+
 def assert_matches_lax(x_shape, kernel_shape, strides, padding, tolerance=1e-5, **options):
     rng = np.random.default_rng(0)
     x, kernel = normal(rng, *x_shape), normal(rng, *kernel_shape)
     options.setdefault("dimension_numbers", LAYOUTS.get(len(strides)))
     options |= {"window_strides": strides, "padding": padding}
     got = value_and_gradients(partial(ops.conv_general_dilated, **options), x, kernel)
-    want = value_and_gradients(partial(lax.conv_general_dilated, **options), x, kernel)
+    want = value_and_gradients(partial(reference, **options), x, kernel)
     assert_close(got, want, tolerance)
 
 
@@ -66,7 +77,6 @@ def test_random_convolutions_match_lax(kind, seed):
         ((13, 18), (3, 3), (1, 1), "VALID"),
         ((11, 14), (3, 3), (1, 1), [(4, -1), (0, 3)]),
         ((12, 11), (5, 5), (1, 1), "SAME"),
-        ((10, 10), (7, 7), (1, 1), "SAME"),
         ((12, 16), (4, 2), (1, 1), "SAME"),
         ((9, 16), (1, 5), (1, 1), "SAME"),
         ((23, 24), (5, 5), (2, 2), "SAME"),
@@ -118,6 +128,7 @@ def test_a_causal_convolution_never_sees_the_future():
         ((2, 12, 12, 1), (11, 11, 1, 4), (4, 4), {}),
         ((2, 10, 37, 4), (9, 9, 1, 4), (1, 1), {"feature_group_count": 4}),  # Several loops.
         ((2, 200, 4), (65, 1, 8), (1,), {"feature_group_count": 4}),
+        ((6, 10, 10, 65), (7, 7, 65, 72), (1, 1), {}),
         ((2, 1, 1, 64), (3, 3, 64, 64), (1, 1), {}),
     ],
 )

@@ -75,6 +75,23 @@ def test_the_form_of_the_table_does_not_matter(table):
     assert_equal(encoder().fit(TABLE).transform(table), want)
 
 
+DAYS = pd.Series(pd.to_datetime(["2020-01-01", "2020-01-02", None]))
+CUTS = pd.Series(pd.cut([1, 5, np.nan], [0, 3, 9]))
+
+
+@pytest.mark.parametrize(
+    "forms",
+    [
+        [pd.Series([7, 8, None]), pd.Series([7, 8, None]).astype("string")],
+        [[False, True, None], [0, 1, None], ["FALSE", "true", ""]],
+        [DAYS, DAYS.dt.date, DAYS.astype("string"), DAYS.dt.to_period("D")],
+        [CUTS, CUTS.astype(object), CUTS.astype("string")],
+    ],
+)
+def test_a_change_of_type_keeps_the_categories(forms):
+    assert [ids(form, forms[0]) for form in forms] == [[3, 4, MISSING]] * len(forms)
+
+
 def test_rare_and_new_categories_are_unknown():
     assert ids(["a", "b", "z", None], ["a", "a", "b"], min_count=2) == [
         3,

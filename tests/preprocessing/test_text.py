@@ -24,6 +24,7 @@ from jaxdl.preprocessing import MISSING, UNKNOWN, SkipGrams, TextEncoder, pad_se
         ("ดีมาก", ["ดี", "ม", "า", "ก"]),
         ("ok👍 £5", ["ok", "👍", "£", "5"]),
         ("?!", []),
+        ("True 1", ["true", "1"]),
     ],
 )
 def test_any_script(text, tokens):

@@ -11,7 +11,7 @@ import optax
 import pytest
 from flax import linen
 
-from jaxdl import losses, nn, optim, train
+from jaxdl import losses, nn, optim, preprocessing, train
 from tests.arrays import assert_equal
 from tests.train.problems import Net, blobs, fit_echo
 from tests.train.resumable import run
@@ -158,6 +158,8 @@ Edited.__name__ = "Net"
         ({"optimizer": optim.adam(0.3, b2=0.99)}, "optimizer or one of its settings"),
         ({"optimizer": optax.adam(0.3, eps=1e-7)}, "optimizer or one of its settings"),
         ({"data": blobs(41)}, "data size was 40 and is now 41"),
+        ({"data": blobs(40, seed=5)}, "the data, its preprocessing or the loss is different"),
+        ({"preprocess": preprocessing.StandardScaler().fit(blobs()[0])}, "preprocess was None"),
         ({"batch_size": 8}, "batch size was 16 and is now 8"),
         ({"seed": 1}, "seed was 0 and is now 1"),
         ({"loss": lambda out, y: losses.squared_error(out[:, 0], y)}, "loss was"),

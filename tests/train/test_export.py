@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 import sklearn.preprocessing
 from jax import export
@@ -69,10 +70,19 @@ def test_a_convolutional_model_of_bytes(tmp_path):
     trained.export(tmp_path / "model")
     loaded = jaxdl.load(tmp_path / "model")
     assert_close(loaded.predict(x.astype(float)), trained.predict(x))
-    with pytest.raises(ValueError, match="do not fit uint8"):
-        loaded.predict(x / 255)
+    assert_close(loaded.predict(x / 255), trained.predict(x / 255))
     with pytest.raises(ValueError, match=r"exported for \(8, 8, 3\)"):
         loaded.predict(x[:, :6])
+
+
+def test_a_frame_of_ids(tmp_path):
+    frame = pd.DataFrame({"user": [1, 2], "item": [3, 0]})
+    trained = fit(nn.Embed(4, 3), (frame, [[0, 1], [2, 0]]))
+    trained.export(tmp_path / "model")
+    loaded = jaxdl.load(tmp_path / "model")
+    assert_close(loaded.predict(frame[["item", "user"]]), trained.predict(frame))
+    with pytest.raises(ValueError, match="do not fit int32"):
+        loaded.predict(frame / 2)
 
 
 def test_named_tuples_become_dicts(tmp_path):

@@ -107,8 +107,8 @@ def test_a_frame_is_read_by_name_afterwards():
 def test_a_column_of_targets_means_the_same_as_a_vector(x_shape, y_shape):
     values = np.arange(10.0)
     data = values.reshape(x_shape), values.reshape(y_shape) + 2
-    trained = fit_echo(data, loss=lambda outputs, y: (outputs - y) ** 2, metrics=["mae"])
-    assert trained.evaluate(data) == {"loss": 4, "mae": 2}
+    for loss in (lambda out, y: (out - y) ** 2, lambda out, y: ((out.ravel() - y) ** 2).mean()):
+        assert fit_echo(data, loss=loss, metrics=["mae"]).evaluate(data) == {"loss": 4, "mae": 2}
 
 
 def test_pytrees_in_and_out():
@@ -134,20 +134,60 @@ def test_class_weights_are_sample_weights_for_training_only():
 )
 def test_an_ignored_label_is_allowed_and_left_out_of_metrics(loss):
     logits, labels = np.eye(2)[[[0, 1], [1, 1]]], np.array([[0, 255], [0, 1]], np.uint8)
-    trained = fit_echo((logits, labels), loss=loss, metrics=["accuracy"])
-    assert trained.history["accuracy"] == [pytest.approx(2 / 3)]
+    history = fit_echo((logits, labels), loss=loss, metrics=["accuracy", "log_loss"]).history
+    assert history["accuracy"] == [pytest.approx(2 / 3)]
+    assert history["loss"] == pytest.approx(history["log_loss"])
 
 
 @pytest.mark.parametrize(
     ("loss", "outputs", "y", "accuracy"),
     [
-        (losses.sigmoid_binary_cross_entropy, [[0.2, 0.3], [-1, 0.1]], [[1, 0], [0, 1]], 0.75),
-        (losses.binary_cross_entropy, [[0.2, 0.3], [0.1, 0.1]], [[1, 0], [0, 1]], 0.5),
+        (losses.sigmoid_binary_cross_entropy, [[0.2, 0.3], [-1, 0.1]], [[1, 0], [0, 0]], 0.5),
+        (losses.binary_cross_entropy, [[0.2, 0.3], [0.1, 0.1]], [[1, 0], [0, 0]], 0.75),
+        (losses.binary_cross_entropy, [0.2, 0.7], [0, 1], 1),
+        (losses.sigmoid_binary_cross_entropy, [[0.2], [0.7]], [0, 1], 0.5),
         (optax.softmax_cross_entropy, [[0.2, 0.3], [0.3, 0.1]], [[1.0, 0], [0, 1]], 0),
     ],
 )
 def test_metrics_read_the_outputs_as_the_loss_does(loss, outputs, y, accuracy):
-    assert fit_echo((outputs, y), loss=loss, metrics=["accuracy"]).history["accuracy"] == [accuracy]
+    for form in (loss, lambda out, y: loss(out, y)):
+        assert fit_echo((outputs, y), loss=form, metrics=["accuracy"]).history["accuracy"] == [
+            accuracy
+        ]
+
+
+def test_a_rare_class_gets_its_full_weight_in_small_batches():
+    data = np.zeros(6400), np.arange(6400) % 100 == 0
+    options = {"loss": losses.sigmoid_binary_cross_entropy, "class_weight": {1: 99}}
+    trained = fit_echo(data, 0.02, variables={"params": {"bias": -1.0}}, epochs=3, **options)
+    assert jax.nn.sigmoid(trained.predict([0.0])) == pytest.approx(0.5, abs=0.05)
+
+
+def test_frames_are_matched_by_name_whatever_else_is_going_on():
+    x = pd.DataFrame({"a": 1.7e9 + np.arange(8), "b": np.arange(8) % 2})
+    scaler = preprocessing.StandardScaler().fit(x.to_numpy())
+    y = pd.DataFrame(scaler.transform(x), columns=["c", "d"])
+    trained = fit_echo((x, y), preprocess=scaler, augment=lambda key, x: x)
+    scaler.fit(x + 5)
+    assert (
+        trained.history["loss"][0] == trained.evaluate((x[["b", "a"]], y[["d", "c"]]))["loss"] == 0
+    )
+
+
+def test_a_model_without_a_mode_is_switched_to_evaluation_and_may_sow():
+    class Model(linen.Module):
+        @linen.compact
+        def __call__(self, x):
+            self.sow("diagnostics", "input", x)
+            return nn.Dense(3)(linen.Dropout(0.5, deterministic=False)(linen.BatchNorm(False)(x)))
+
+    trained, x = fit(Model()), blobs()[0]
+    assert_close(trained.predict(x)[[5, 5]], trained.predict(x[[5, 5]]))
+
+
+def test_an_optimizer_with_a_line_search():
+    trained = fit_echo((np.ones(4), np.full(4, 9)), optimizer=optax.lbfgs(), epochs=3)
+    assert trained.predict([1.0]) == pytest.approx(9)
 
 
 def test_the_split_is_shuffled_and_stratified():
@@ -241,12 +281,12 @@ def test_a_bridged_nnx_module(nnx):
             )
             self.dropout = nnx.Dropout(0.1, rngs=rngs)
 
-        def __call__(self, x, train=False):
-            x = self.norm(x, use_running_average=not train)
-            return self.head(self.dropout(x, deterministic=not train))
+        def __call__(self, x):
+            return self.head(self.dropout(self.norm(x)))
 
     trained = fit(nnx.bridge.to_linen(Model), epochs=10, metrics=["accuracy"])
     assert trained.evaluate(blobs(seed=1))["accuracy"] > 0.9
+    assert_close(trained.predict(blobs()[0])[[5, 5]], trained.predict(blobs()[0][[5, 5]]))
     assert all(abs(leaf).max() > 0.5 for leaf in jax.tree.leaves(trained.variables["batch_stats"]))
 
 
@@ -278,7 +318,16 @@ def spoiled(part, index, value):
         ({"validation_data": spoiled(1, 4, 7)}, "validation y has 7 in row 4"),
         ({"data": (blobs()[0], ["cat"] * 48)}, "y must be .* the text 'cat'"),
         ({"data": (pd.DataFrame({"a": [1, 2], "b": [1, None]}), [0, 1])}, "row 1, column 'b'"),
-        ({"model": nn.Dense(1), "loss": losses.sigmoid_binary_cross_entropy}, "2 in row 2: binary"),
+        (
+            {"model": nn.Dense(1), "loss": losses.sigmoid_binary_cross_entropy},
+            "2 in row 2: the labels of sigmoid",
+        ),
+        ({"model": nn.Dense(1), "loss": optax.hinge_loss, "metrics": ["f1"]}, "2 in row 2: binary"),
+        ({"model": nn.Dense(1), "loss": losses.softmax_cross_entropy}, "always zero"),
+        ({"loss": lambda out, y: LOSS(out, y).sum()}, "no sum"),
+        ({"class_weight": {3: 9}}, "class 3, which the model does not"),
+        ({"data": (np.ma.masked_equal([[1], [-999]], -999), [0, 1])}, "x has nan in row 1"),
+        ({"data": ({"t": pd.DataFrame({"a": [1]})}, [0])}, "frame inside a pytree"),
         ({"metrics": ["acc"]}, "Unknown metric 'acc'"),
         ({"callbacks": [train.EarlyStopping(monitor="val_loss")]}, "Pass validation data"),
         ({"callbacks": [train.ReduceOnPlateau(monitor="auc")]}, "cannot monitor 'auc'"),

@@ -45,10 +45,14 @@ def test_each_step_draws_new_masks():
 
 
 def test_a_whole_weight_is_that_many_copies_of_the_row():
-    state, step = start(nn.Dense(3), optim.sgd(0.1))
-    counts = np.arange(12) % 3
+    counts = np.arange(12) % 4
+    state, step = start(nn.Dense(3), optim.sgd(0.1), mean_weight=1.5)
     repeated = jax.tree.map(lambda a: a.repeat(counts, 0), BATCH)
-    assert_close(step(state, (*BATCH, counts))[0], step(state, repeated)[0])
+    got, want = (
+        step(state, (*BATCH, counts)),
+        start(nn.Dense(3), optim.sgd(0.1))[1](state, repeated),
+    )
+    assert_close(got, want)
 
 
 @pytest.mark.parametrize("optimizer", [optim.adam(0.1), optax.adamw(0.1)])
@@ -77,9 +81,12 @@ def test_frozen_parts_keep_their_weights_and_use_their_running_statistics(frozen
     assert_close(logs["loss"], LOSS(model.apply(state.variables, BATCH[0]), BATCH[1]).mean())
 
 
-def test_freezing_something_that_is_not_there():
-    state, step = start(Net(), optim.sgd(0.1), frozen="bod")
-    with pytest.raises(ValueError, match="no 'bod'"):
+@pytest.mark.parametrize(
+    ("frozen", "message"), [("bod", "no 'bod'"), (lambda path: path == "body", "'body/kernel'")]
+)
+def test_freezing_something_that_is_not_there(frozen, message):
+    state, step = start(Net(), optim.sgd(0.1), frozen=frozen)
+    with pytest.raises(ValueError, match=message):
         step(state, BATCH)
 
 

@@ -80,7 +80,7 @@ def _tiles(spec: ConvSpec) -> list[tuple[int, ...]]:
         return []
 
     def sizes(axis: Axis) -> range:
-        most_points = 1 if axis.taps == 1 else 6 if axis.taps <= 3 else 8
+        most_points = {1: 1, 2: 6, 3: 6, 4: 8, 5: 8}.get(axis.taps, 0)
         return range(1, most_points - axis.taps + 2)
 
     return list(itertools.product(*map(sizes, polyphase.unstrided(spec.axes))))

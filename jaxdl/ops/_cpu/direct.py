@@ -6,7 +6,16 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxdl.ops._cpu.loops import long_total, own_loop
-from jaxdl.ops._cpu.windows import Tap, grid, pad_to_reach, reader, reader_keys, take, tap_line
+from jaxdl.ops._cpu.windows import (
+    Tap,
+    grid,
+    pad_spatial,
+    pad_to_reach,
+    reader,
+    reader_keys,
+    take,
+    tap_line,
+)
 from jaxdl.ops._geometry import Axes, Axis
 
 
@@ -18,10 +27,11 @@ def forward(x: Array, kernel: Array, axes: Axes) -> Array:
 def builtin_forward(x: Array, kernel: Array, axes: Axes) -> Array:
     """XLA's own convolution, in the one layout that is as fast inside a loop as outside."""
     return lax.conv_general_dilated(
-        x,
+        # Some versions of XLA read the wrong values when padding is negative.
+        pad_spatial(x, [(min(axis.low, 0), min(axis.high, 0)) for axis in axes]),
         kernel,
         [axis.stride for axis in axes],
-        [(axis.low, axis.high) for axis in axes],
+        [(max(axis.low, 0), max(axis.high, 0)) for axis in axes],
         rhs_dilation=[axis.dilation for axis in axes],
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
     )
