@@ -7,11 +7,11 @@ import itertools
 from math import prod
 from typing import Literal, NamedTuple
 
-import jax
 from jax import lax
 
 from jaxdl.ops._conv_spec import ConvSpec, Role
 from jaxdl.ops._cpu import polyphase
+from jaxdl.ops._cpu.loops import USES_YNNPACK
 from jaxdl.ops._geometry import Axes, Axis
 
 _COPY = 12  # Writing a value to scratch memory and reading it back.
@@ -67,8 +67,7 @@ def _builtin_is_fast(axes: Axes, inputs: int, outputs: int) -> bool:
     if max(inputs, outputs) <= 16:
         return True
     fits = all(max(axis.taps, axis.windows) <= axis.size for axis in axes)
-    threaded = jax.__version_info__ >= (0, 12)
-    return fits and threaded and inputs % 8 == 0 and outputs % 8 == 0
+    return fits and USES_YNNPACK and inputs % 8 == 0 and outputs % 8 == 0
 
 
 def _tiles(spec: ConvSpec) -> list[tuple[int, ...]]:

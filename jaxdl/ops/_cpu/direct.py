@@ -5,7 +5,7 @@ from functools import partial
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxdl.ops._cpu.loops import long_total, own_loop
+from jaxdl.ops._cpu.loops import USES_YNNPACK, long_total, own_loop
 from jaxdl.ops._cpu.windows import (
     Tap,
     grid,
@@ -62,10 +62,10 @@ def split_kernel_gradient(x: Array, dy: Array, axes: Axes, whole_batch: bool) ->
 
 
 def _contract(a: Array, b: Array, whole_batch: bool) -> Array:
-    """`a.T @ b`. XLA does not cut a long, thin product into blocks that fit the cache."""
-    rows = a.shape[0]
-    if not whole_batch and rows >= 4096 and a.shape[1] * b.shape[1] <= 256 * 256:
-        for size in range(1024, 511, -1):
+    """`a.T @ b`. YNNPACK does not cut a long, thin product into blocks that fit the cache."""
+    rows, width = a.shape[0], a.shape[1] * b.shape[1]
+    if USES_YNNPACK and not whole_batch and rows >= 4096 and width <= 256 * 256:
+        for size in range(256, 1025):
             if rows % size == 0:
                 blocks = (each.reshape(-1, size, each.shape[1]) for each in (a, b))
                 return own_loop(partial(jnp.einsum, "brc,bro->bco"), *blocks).sum(0)

@@ -14,6 +14,10 @@ T = TypeVar("T")
 # LLVM stops vectorising a loop body much longer than this many windowed reads.
 MAX_TERMS = 49
 
+# Before this version, XLA leaves transposed products to Eigen, and runs YNNPACK's convolution on
+# one thread.
+USES_YNNPACK = jax.__version_info__ >= (0, 12)
+
 
 def own_loop(f: Callable[..., Array], *operands: Any) -> Array:
     """`f(*operands)`, never fused with what comes before or after it.
