@@ -1,9 +1,18 @@
 """The named workloads. A contender imports its own library, so each can run without the others."""
 
-from benchmarks.workloads import cnn, cross_entropy, host, optimizer, small_fit, wide_deep
+from benchmarks.workloads import (
+    cnn,
+    cross_entropy,
+    host,
+    kernels,
+    memory,
+    optimizer,
+    small_fit,
+    wide_deep,
+)
 
 WORKLOADS = {
     name: workload
-    for module in (cnn, wide_deep, small_fit, optimizer, cross_entropy, host)
+    for module in (cnn, wide_deep, small_fit, optimizer, cross_entropy, host, kernels, memory)
     for name, workload in module.WORKLOADS.items()
 }

@@ -72,14 +72,14 @@ class WideDeep(linen.Module):
         embedded = [*self.categorical, *self.multi_valued]
         sizes = [*embedded, *self.buckets, *self.crosses]
         wide = nn.Embed(
-            sum(sizes),
+            _rows_for(sizes),
             self.num_classes,
             self.dtype,
             embedding_init=linen.initializers.zeros,
             name="wide",
         )
         deep = nn.Embed(
-            sum(embedded), self.embedding_size, self.dtype, embedding_init=_SMALL, name="deep"
+            _rows_for(embedded), self.embedding_size, self.dtype, embedding_init=_SMALL, name="deep"
         )
         scores, features, start = [], [x["numeric"]] if "numeric" in x else [], 0
         lists = zip(x.get("multi_valued", ()), self.multi_valued, strict=True)
@@ -121,6 +121,11 @@ class WideDeep(linen.Module):
 
 # An id that training never saw, such as the unknown one, then has next to no effect.
 _SMALL = linen.initializers.normal(0.01)
+
+
+def _rows_for(counts: Sequence[int]) -> int:
+    """Rounded up, so that `shard_tables` can split the table over any power of two up to 64."""
+    return -(-sum(counts) // 64) * 64
 
 
 def _table_rows(ids: Array, counts: Sequence[int], start: int) -> Array:

@@ -214,10 +214,10 @@ class Stream:
         usual = None
         for shapes, run in itertools.groupby(filled, _shapes):
             usual = usual or shapes
-            # A batch of another shape, such as a ragged last one, is not worth a loop of its own.
+            # A lone batch, or one of another shape such as a ragged last one, is not worth a loop.
             length = steps if shapes == usual else 1
             while group := list(itertools.islice(run, length)):
-                padded = group + group[:1] * (length - len(group))
+                padded = group if len(group) == 1 else group + group[:1] * (length - len(group))
                 yield Block(jax.tree.map(lambda *leaves: np.stack(leaves), *padded), len(group))
         if usual is None:
             raise ValueError(

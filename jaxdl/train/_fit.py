@@ -1,15 +1,12 @@
 """The training loop: it feeds the public step, and reports."""
 
 import contextlib
-import dataclasses
-import threading
 from collections.abc import Mapping, Sequence
 from numbers import Integral
 from os import PathLike
 from typing import Any
 
 import jax
-import numpy as np
 import optax
 from flax import linen
 from jax.sharding import Mesh
@@ -17,17 +14,16 @@ from jax.sharding import Mesh
 from jaxdl import optim
 from jaxdl.metrics import Metric
 from jaxdl.train._callbacks import Callback
-from jaxdl.train._data import Arrays
-from jaxdl.train._errors import Diverged, Interrupted, deferred_interrupt
-from jaxdl.train._identity import describe, optimizer_response, probe_rows
+from jaxdl.train._errors import Interrupted, deferred_interrupt
+from jaxdl.train._identity import describe, optimizer_response
+from jaxdl.train._loop import Loop
 from jaxdl.train._model import Tree, forward
 from jaxdl.train._objective import Loss
 from jaxdl.train._paths import Selection
 from jaxdl.train._placement import Placement
-from jaxdl.train._progress import Progress
 from jaxdl.train._run import Run
-from jaxdl.train._runner import Runner, Totals
-from jaxdl.train._sources import Sources, open_sources
+from jaxdl.train._runner import Runner
+from jaxdl.train._sources import open_sources
 from jaxdl.train._state import TrainState, init
 from jaxdl.train._step import Augment, make_step
 from jaxdl.train._task import Task, metrics_for
@@ -86,8 +82,9 @@ def fit(
 
     Raises:
         Diverged: If the loss or a gradient stops being finite.
-        Interrupted: On Ctrl-C. Like `Diverged`, it carries the model so far as `.trained`.
+        Interrupted: On Ctrl-C. Like any error in training, it has the model so far as `.trained`.
 
+    >>> import numpy as np
     >>> from jaxdl import losses, nn
     >>> x = np.linspace(-1, 1, 64)[:, None]
     >>> trained = fit(nn.Dense(1), (x, 3 * x), loss=losses.squared_error,
@@ -95,7 +92,7 @@ def fit(
     >>> trained.predict([[2.0]]).round(2).tolist()
     [[6.0]]
     """
-    check_counts(epochs=(epochs, 0), batch_size=(batch_size, 1), seed=(seed, 0))
+    _check_counts(epochs=(epochs, 0), batch_size=(batch_size, 1), seed=(seed, 0))
     optimizer = optim.adam(1e-3) if optimizer is None else optimizer
     callbacks = [callbacks] if callable(callbacks) else list(callbacks)
     placement = Placement(mesh, shard_tables)
@@ -138,7 +135,7 @@ def fit(
         mean_weight=sources.training.mean_weight,
     )
     runner = Runner(step, placement)
-    loop = _Loop(
+    loop = Loop(
         run, runner, sources, trained, epochs, batch_size, seed if shuffle else None, verbose
     )
 
@@ -168,84 +165,22 @@ def fit(
             checkpoints.resume(run, epochs)
         del state, trained.variables  # A resumed run must not hold the initial arrays too.
         interrupt = stack.enter_context(deferred_interrupt())
-        while run.history.epochs < epochs and run.stopped_by is None:
-            failure = run.end_epoch(loop.epoch(interrupt))
-            if checkpoints:
-                checkpoints.save(run)
-            if failure:
-                raise failure
-        if interrupt.is_set():
-            raise loop.ending(Interrupted(f"Stopped after epoch {run.history.epochs}."))
+        try:
+            while run.history.epochs < epochs and run.stopped_by is None:
+                failure = run.end_epoch(loop.epoch(interrupt))
+                if checkpoints:
+                    checkpoints.save(run)
+                if failure:
+                    raise failure
+            if interrupt.is_set():
+                raise Interrupted(f"Stopped after epoch {run.history.epochs}.")
+        except BaseException as error:
+            vars(error)["trained"] = loop.result()  # So that no error costs the work done so far.
+            raise
     return loop.result()
 
 
-@dataclasses.dataclass
-class _Loop:
-    run: Run
-    runner: Runner
-    sources: Sources
-    trained: Trained
-    epochs: int
-    batch_size: int
-    shuffle_seed: int | None
-    verbose: bool
-
-    def __post_init__(self) -> None:
-        batch, validation = (
-            self.sources.training.first_batch(self.batch_size),
-            self.sources.validation,
-        )
-        self.block_steps = self.runner.block_steps(self.run.state, batch)
-        self.validate = validation and self.trained._scorer(validation, self.run.state.variables)
-
-    def epoch(self, interrupt: threading.Event) -> dict[str, float]:
-        """Trains and validates once, and returns the figures."""
-        run, data, epoch = self.run, self.sources.training, self.run.history.epochs
-        totals = Totals(self.trained.metrics)
-        batches = data.batch_count(self.batch_size)
-        progress = Progress(epoch, self.epochs, batches, self.verbose)
-
-        def after_block(state: TrainState) -> bool:
-            run.state = state
-            progress.update(totals)
-            return totals.first_skipped is not None or interrupt.is_set()
-
-        blocks = data.blocks(self.batch_size, self.block_steps, epoch, self.shuffle_seed)
-        if not interrupt.is_set():
-            with contextlib.closing(progress):
-                self.runner.run(run.state, blocks, totals, after_block=after_block)
-        if totals.first_skipped is not None:
-            raise self.ending(Diverged(_divergence(epoch, totals.first_skipped)))
-        if interrupt.is_set() and totals.steps != batches:
-            raise self.ending(Interrupted(f"Stopped in epoch {epoch + 1}."))
-        logs = totals.result()
-        if self.validate:
-            figures = self.validate(run.state.variables, epoch)
-            logs |= {f"val_{name}": value for name, value in figures.items()}
-        progress.report(logs)
-        return logs
-
-    def result(self) -> Trained:
-        self.trained.variables, self.trained.history = self.run.variables, self.run.history
-        return self.trained
-
-    def ending(self, error: Diverged | Interrupted) -> BaseException:
-        error.trained = self.result()
-        return error
-
-    def probe(self, variables: Tree) -> dict[str, list[float]]:
-        """Outputs for a made-up row, and the loss on a few real ones if they can be read again."""
-        rows = self.trained._placement.put(probe_rows(self.trained._example), axis=0)
-        outputs = jax.tree.leaves(self.trained._compiled_apply(variables, rows))
-        values = [value for leaf in outputs for value in np.float64(leaf).ravel()[:32].tolist()]
-        training, losses = self.sources.training, []
-        if isinstance(training, Arrays):
-            sample = self.sources.training_rows(training.index[:: 1 + training.size // 64])
-            losses = [self.trained._scorer(sample, variables)(variables, 0)["loss"]]
-        return {"outputs": values, "loss": losses}
-
-
-def check_counts(**counts: tuple[Any, int]) -> None:
+def _check_counts(**counts: tuple[Any, int]) -> None:
     for name, (value, least) in counts.items():
         if not isinstance(value, Integral) or value < least:
             raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
@@ -277,12 +212,3 @@ def _initial_state(
     # Built in place, since a sharded table may not fit on one device.
     shardings = placement.state_shardings(jax.eval_shape(build, variables))
     return jax.jit(build, out_shardings=shardings)(variables)
-
-
-def _divergence(epoch: int, step: int) -> str:
-    return (
-        f"The loss or a gradient was not finite in epoch {epoch + 1}, at step {step + 1}. Likely "
-        "causes: a learning rate that is too high, unscaled inputs or targets, an id outside its "
-        "embedding table, or a log or a division in the model or the loss. That update was "
-        "skipped, and this error's .trained holds the last finite state."
-    )

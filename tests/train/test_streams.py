@@ -50,8 +50,9 @@ def test_batches_train_as_the_arrays_do(stream):
 
 def test_an_iterator_serves_one_epoch_and_then_is_an_error():
     assert_close(fit(data=iter(batches())).variables, fit(data=batches()).variables)
-    with pytest.raises(ValueError, match="no batches in epoch 2"):
+    with pytest.raises(ValueError, match="no batches in epoch 2") as caught:
         fit(data=iter(batches()), epochs=2)
+    assert caught.value.trained.history.epochs == 1
     with pytest.raises(ValueError, match="generator, which would be empty in the second epoch"):
         fit(data=(batch for batch in batches()), epochs=2)
 
