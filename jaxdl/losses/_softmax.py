@@ -80,7 +80,7 @@ def softmax_cross_entropy_with_integer_labels(
         if where is None and prior is None:
             # Spelled unlike the subtraction in the normalizer, which XLA would store to share.
             # The result is negative only if a logit is infinite.
-            typical_gap = abs(-(-peak + logits).mean(axes))
+            typical_gap = abs(-_row_means(classes_last(-peak + logits)))
         else:
             shares = class_prior(logits, axes, where, prior)
             typical_gap = times(shares, peak - _below_infinity(logits)).sum(axes)
@@ -96,6 +96,14 @@ def _normalizer(logits: Array, axes: tuple[int, ...], where: Array | None) -> tu
         logits = jnp.where(where, logits, jnp.where(where.any(axes, keepdims=True), -jnp.inf, 0))
     peak = _below_infinity(lax.stop_gradient(logits).max(axes, keepdims=True))
     return logits, peak, jnp.log(jnp.exp(_below_infinity(logits) - peak).sum(axes, keepdims=True))
+
+
+def _row_means(x: Array) -> Array:
+    """XLA's reduction is slow over short rows, and its matrix-vector product over long ones."""
+    width = x.shape[-1]
+    if isinstance(width, int) and width <= 32:
+        return jnp.matmul(x, jnp.full(width, 1 / width, x.dtype), precision="highest")
+    return x.mean(-1)
 
 
 @jax.custom_jvp

@@ -8,7 +8,7 @@ import numpy as np
 import optax
 from flax import linen
 from flax.typing import Dtype
-from jax import Array
+from jax import Array, lax
 
 from jaxdl import nn, optim
 from jaxdl.models._parts import hidden_layers, output_layer
@@ -131,4 +131,5 @@ def _rows_for(counts: Sequence[int]) -> int:
 def _table_rows(ids: Array, counts: Sequence[int], start: int) -> Array:
     """An id that its column does not have gets no row, rather than one of the next column's."""
     limits = np.array([counts])
-    return jnp.where((ids >= 0) & (ids < limits), ids + (start + limits.cumsum(1) - limits), -1)
+    rows = jnp.where((ids >= 0) & (ids < limits), ids + (start + limits.cumsum(1) - limits), -1)
+    return lax.optimization_barrier(rows)  # Or XLA works them out again in each lookup.

@@ -139,7 +139,9 @@ def _update(
         if not ops.is_row_sparse(grad):
             return grad
         grad = grad.summed()  # First, so that finding the repeats need not wait for the loss.
-        return dataclasses.replace(grad, ids=jnp.where(finite, grad.ids, -1))
+        # The barrier keeps this arithmetic out of the loops that wait on the tables' memory.
+        ids = jax.lax.optimization_barrier(jnp.where(finite, grad.ids, -1))
+        return dataclasses.replace(grad, ids=ids)
 
     params = state.variables["params"]
     grads = jax.tree.map(unless_skipped, grads, is_leaf=ops.is_row_sparse)
