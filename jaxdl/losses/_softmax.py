@@ -78,9 +78,7 @@ def softmax_cross_entropy_with_integer_labels(
     gap = peak.squeeze(axes) - _below_infinity(_pick(rows, classes))
     if not is_off(label_smoothing):
         if where is None and prior is None:
-            # Spelled unlike the subtraction in the normalizer, which XLA would store to share.
-            # The result is negative only if a logit is infinite.
-            typical_gap = abs(-_row_means(classes_last(-peak + logits)))
+            typical_gap = _mean_gap(rows, classes_last(peak))
         else:
             shares = class_prior(logits, axes, where, prior)
             typical_gap = times(shares, peak - _below_infinity(logits)).sum(axes)
@@ -98,12 +96,15 @@ def _normalizer(logits: Array, axes: tuple[int, ...], where: Array | None) -> tu
     return logits, peak, jnp.log(jnp.exp(_below_infinity(logits) - peak).sum(axes, keepdims=True))
 
 
-def _row_means(x: Array) -> Array:
-    """XLA's reduction is slow over short rows, and its matrix-vector product over long ones."""
-    width = x.shape[-1]
+def _mean_gap(rows: Array, peak: Array) -> Array:
+    """The mean of peak - rows, in the way that XLA does fastest for their length."""
+    width = rows.shape[-1]
     if isinstance(width, int) and width <= 32:
-        return jnp.matmul(x, jnp.full(width, 1 / width, x.dtype), precision="highest")
-    return x.mean(-1)
+        shares = jnp.full(width, 1 / width, rows.dtype)
+        return -jnp.matmul(_below_infinity(rows) - peak, shares, precision="highest")
+    # Spelled unlike the subtraction in the normalizer, which XLA would store in order to share it.
+    # The result is negative only if a logit is infinite.
+    return abs(-(-peak + rows).mean(-1))
 
 
 @jax.custom_jvp
