@@ -11,7 +11,7 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
-from jaxdl.train._identity import first_difference, named_leaves, shapes
+from jaxdl.train._identity import first_difference, shapes
 from jaxdl.train._inputs import Tree
 from jaxdl.train._run import Run
 
@@ -56,7 +56,7 @@ class Checkpoints:
             "probe": self.probe(run.state.variables),
             "progress": run.progress(),
         }
-        arrays = _numbered(named_leaves((run.state, run.kept)))
+        arrays = _numbered((run.state, run.kept))
         items = ocp.args.Composite(
             arrays=ocp.args.StandardSave(arrays), run=ocp.args.JsonSave(record)
         )
@@ -78,9 +78,9 @@ class Checkpoints:
             raise self._refusal(f"it is at epoch {latest}, beyond epochs={epochs}")
 
         kept = None if record["progress"]["kept_epoch"] is None else run.state.variables
-        target = named_leaves((run.state, kept))
-        arrays = self._read(latest, arrays=ocp.args.StandardRestore(_numbered(target)))["arrays"]
-        leaves = [arrays[key] for key in _numbered(target)]
+        target = _numbered((run.state, kept))
+        arrays = self._read(latest, arrays=ocp.args.StandardRestore(target))["arrays"]
+        leaves = [arrays[key] for key in target]
         state, kept = jax.tree.unflatten(jax.tree.structure((run.state, kept)), leaves)
         for name, now in self.probe(state.variables).items():
             saved = np.array(record["probe"][name])
@@ -111,6 +111,6 @@ class Checkpoints:
         )
 
 
-def _numbered(arrays: dict[str, Any]) -> dict[str, Any]:
+def _numbered(tree: Tree) -> dict[str, Any]:
     """Keys that are safe as file names, in the order of the leaves."""
-    return {f"{number:05}": array for number, array in enumerate(arrays.values())}
+    return {f"{number:05}": array for number, array in enumerate(jax.tree.leaves(tree))}

@@ -11,6 +11,7 @@ import numpy as np
 import optax
 
 from jaxdl.train._inputs import Tree
+from jaxdl.train._paths import named_leaves
 
 
 def describe(value: Any, depth: int = 8) -> Any:
@@ -36,25 +37,18 @@ def describe(value: Any, depth: int = 8) -> Any:
             {"function": inner(value.func), **inner(arguments)} if arguments else inner(value.func)
         )
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        fields = {
-            field.name: inner(getattr(value, field.name))
+        described = (
+            (field, inner(getattr(value, field.name)))
             for field in dataclasses.fields(value)
             if field.name not in ("parent", "name")
-            and inner(getattr(value, field.name)) != inner(field.default)
-        }
+        )
+        fields = {field.name: given for field, given in described if given != inner(field.default)}
         return {"class": type(value).__name__, **fields}
     return getattr(value, "__name__", type(value).__name__)
 
 
 def shapes(tree: Tree) -> dict[str, str]:
     return {name: f"{leaf.dtype}{list(leaf.shape)}" for name, leaf in named_leaves(tree).items()}
-
-
-def named_leaves(tree: Tree) -> dict[str, Any]:
-    return {
-        jax.tree_util.keystr(path, simple=True, separator="/"): leaf
-        for path, leaf in jax.tree.leaves_with_path(tree)
-    }
 
 
 def optimizer_response(optimizer: optax.GradientTransformation, params: Tree) -> list[float]:

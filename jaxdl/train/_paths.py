@@ -16,6 +16,13 @@ def names(path: Path) -> tuple[str, ...]:
     return tuple(str(key.key) for key in path if isinstance(key, DictKey))
 
 
+def named_leaves(tree: Any) -> dict[str, Any]:
+    return {
+        jax.tree_util.keystr(path, simple=True, separator="/"): leaf
+        for path, leaf in jax.tree.leaves_with_path(tree)
+    }
+
+
 def is_table(path: Path) -> bool:
     """Whether this is an embedding table, or optimizer state that mirrors one."""
     return names(path)[-1:] == ("embedding",)

@@ -12,6 +12,7 @@ from jax import Array
 from jax.extend.core import get_opaque_trace_state
 
 from jaxdl.train._model import Tree, mode_argument
+from jaxdl.train._paths import named_leaves
 
 
 @struct.dataclass
@@ -88,10 +89,7 @@ def _without_sown(variables: dict[str, Tree]) -> dict[str, Tree]:
 
 def _checked(given: dict[str, Tree], expected: dict[str, Tree]) -> dict[str, Tree]:
     have, need = (
-        {
-            jax.tree_util.keystr(path, simple=True, separator="/"): np.shape(leaf)
-            for path, leaf in jax.tree.leaves_with_path(tree)
-        }
+        {name: np.shape(leaf) for name, leaf in named_leaves(tree).items()}
         for tree in (given, expected)
     )
     for name in need | have:
