@@ -2,11 +2,14 @@
 
 import dataclasses
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+
+from jaxdl.ops._cpu.loops import own_loop
 
 _UNSET = 2**31 - 1
 
@@ -44,7 +47,13 @@ class RowSparse:
 
     def gather(self, table: Array) -> Array:
         """The rows of `table` at these ids; some other row for an id outside it."""
-        return table.at[self.ids].get(mode="clip", wrap_negative_indices=False)
+
+        def flat(table: Array, ids: Array) -> Array:
+            return table.at[ids].get(mode="clip", wrap_negative_indices=False).ravel()
+
+        # Given a loop over short rows, LLVM vectorises across them, which is three times slower.
+        rows = lax.platform_dependent(table, self.ids, cpu=partial(own_loop, flat), default=flat)
+        return rows.reshape(*jnp.shape(self.ids), *table.shape[1:])
 
     def summed(self) -> "RowSparse":
         """The same value with distinct ids: repeats are added to the first, and get id -1."""

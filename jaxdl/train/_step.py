@@ -120,7 +120,11 @@ def augmented(augment: Augment | None, key: Array, x: Tree, y: Tree) -> tuple[Tr
 
 def _all_finite(value: Array, grads: Tree) -> Array:
     leaves = jax.tree.leaves(grads, is_leaf=ops.is_row_sparse)
-    arrays = (leaf.rows if ops.is_row_sparse(leaf) else leaf for leaf in leaves)
+    # Without the barrier, XLA sums a bias's gradient from its activations a second time.
+    arrays = (
+        leaf.rows if ops.is_row_sparse(leaf) else jax.lax.optimization_barrier(leaf)
+        for leaf in leaves
+    )
     # A sum is not finite if any term is not, and is cheaper than testing each.
     wide = (array.sum(dtype=jnp.promote_types(array.dtype, jnp.float32)) for array in arrays)
     return jnp.isfinite(jnp.stack([value, *wide])).all()
