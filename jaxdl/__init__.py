@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from jaxdl import datasets, losses, metrics, models, nn, ops, optim, preprocessing, train
+    from jaxdl.models import summary
     from jaxdl.train import fit, load
 
 __all__ = [
@@ -21,10 +22,11 @@ __all__ = [
     "ops",
     "optim",
     "preprocessing",
+    "summary",
     "train",
 ]
 
-_FUNCTIONS = {"fit": "train", "load": "train"}
+_FUNCTIONS = {"fit": "train", "load": "train", "summary": "models"}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 import pooch
@@ -13,16 +14,27 @@ def read(dataset: str, file: str, sha256: str, url: str) -> bytes:
 
     Checksums are of the unpacked bytes, which stay the same when a mirror packs them anew.
     """
+    return read_all(dataset, [file], sha256, url)[0]
+
+
+def read_all(dataset: str, files: Sequence[str], sha256: str, url: str) -> list[bytes]:
+    """`read` for several files of one archive, with one checksum of them all in order."""
     root = os.environ.get("JAXDL_DATA")
-    path = _find(Path(root), dataset, file) if root else _download(dataset, file, url)
-    content = path.read_bytes()
+    paths = (
+        [_find(Path(root), dataset, f) for f in files] if root else _download(dataset, files, url)
+    )
+    contents = list(map(_unpacked, paths))
+    if hashlib.sha256(b"".join(contents)).hexdigest() != sha256:
+        where = os.path.commonpath(paths)
+        raise ValueError(f"{where} differs from the published file. Delete it and fetch it again.")
+    return contents
+
+
+def _unpacked(path: Path) -> bytes:
     try:
-        content = gzip.decompress(content) if file.endswith(".gz") else content
+        return gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
     except (EOFError, gzip.BadGzipFile) as error:
         raise ValueError(f"{path} is damaged ({error}). Delete it and fetch it again.") from None
-    if hashlib.sha256(content).hexdigest() != sha256:
-        raise ValueError(f"{path} differs from the published file. Delete it and fetch it again.")
-    return content
 
 
 def _find(root: Path, dataset: str, file: str) -> Path:
@@ -35,11 +47,13 @@ def _find(root: Path, dataset: str, file: str) -> Path:
     )
 
 
-def _download(dataset: str, file: str, url: str) -> Path:
+def _download(dataset: str, files: Sequence[str], url: str) -> list[Path]:
     folder = Path(pooch.os_cache("jaxdl"), dataset)
     options = {"known_hash": None, "path": folder, "progressbar": True}
-    if url.endswith(file):
-        return Path(pooch.retrieve(url, fname=file, **options))
+    if url.endswith(files[0]):
+        return [Path(pooch.retrieve(url, fname=files[0], **options))]
     unpack = pooch.Unzip() if url.endswith(".zip") else pooch.Untar()
     members = pooch.retrieve(url, fname="archive", processor=unpack, **options)
-    return next(Path(member) for member in members if Path(member).name == file)
+    # An archive's "Dataset 1" is our "dataset1".
+    plain = {Path(member).as_posix().lower().replace(" ", ""): member for member in members}
+    return [Path(next(plain[name] for name in plain if name.endswith(f"/{f}"))) for f in files]

@@ -9,7 +9,8 @@ from flax.typing import Dtype
 from jax import Array
 
 from jaxdl import nn
-from jaxdl.models._parts import batch_norm, check_images, hidden_layers
+from jaxdl.models._parts import check_images, hidden_layers
+from jaxdl.nn._blocks import block_norm
 
 PerStage = int | Sequence[int]
 
@@ -77,7 +78,7 @@ class ConvNet(_Stages):
 
     @linen.compact
     def __call__(self, x: Array, train: bool = False) -> Array:
-        check_images(self, x)
+        x = check_images(self, x)
         for features, size, stride, pool in self._stages():
             x = nn.Conv(features, (size, size), stride, dtype=self.dtype)(x)
             if pool and self.activation is linen.relu:
@@ -112,9 +113,9 @@ class SeparableConvNet(_Stages):
     @linen.compact
     def __call__(self, x: Array, train: bool = False) -> Array:
         def finish(x: Array) -> Array:
-            return self.activation(batch_norm(train, self.dtype)(x))
+            return self.activation(block_norm(train, self.dtype)(x))
 
-        check_images(self, x)
+        x = check_images(self, x)
         options: dict[str, Any] = {"use_bias": False, "dtype": self.dtype}
         x = finish(nn.Conv(self.stem, (3, 3), **options)(x))
         for features, size, stride, pool in self._stages():

@@ -3,16 +3,12 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import jax.numpy as jnp
 from flax import linen
 from flax.typing import Dtype
 from jax import Array
 
 from jaxdl import nn
-
-
-def batch_norm(train: bool, dtype: Dtype | None, **options: Any) -> nn.BatchNorm:
-    """Batch norm whose running statistics are usable from the first step on."""
-    return nn.BatchNorm(not train, momentum=0.9, warm_start=True, dtype=dtype, **options)
 
 
 def hidden_layers(
@@ -35,9 +31,11 @@ def output_layer(x: Array, num_classes: int, dtype: Dtype | None) -> Array:
     return logits[..., 0] if num_classes == 1 else logits
 
 
-def check_images(model: linen.Module, x: Array) -> None:
+def check_images(model: linen.Module, x: Any) -> Array:
+    x = jnp.asarray(x)
     if x.ndim != 4:
         raise ValueError(
             f"{type(model).__name__}: images must be (batch, height, width, channels), got "
             f"{x.shape}. For grey images, pass x[..., None]; for one image, x[None]."
         )
+    return x

@@ -1,5 +1,6 @@
 """From raw data to model inputs."""
 
+from jaxdl.preprocessing._images import ImagePreprocessor
 from jaxdl.preprocessing._min_max_scaler import MinMaxScaler
 from jaxdl.preprocessing._normalize import min_max_scale, standardize
 from jaxdl.preprocessing._saving import load
@@ -14,6 +15,7 @@ __all__ = [
     "MISSING",
     "PADDING",
     "UNKNOWN",
+    "ImagePreprocessor",
     "MinMaxScaler",
     "SkipGrams",
     "StandardScaler",

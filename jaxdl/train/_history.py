@@ -3,6 +3,8 @@
 from os import PathLike
 from typing import Any
 
+from jaxdl._extras import require
+
 
 class History(dict[str, list[float]]):
     """For "loss", each metric and their "val_" twins, a list with one value an epoch."""
@@ -13,10 +15,7 @@ class History(dict[str, list[float]]):
 
     def plot(self, path: str | PathLike[str] | None = None) -> Any:
         """Draws one panel for each figure, saves it to `path` if given, and returns the figure."""
-        try:
-            from matplotlib import pyplot
-        except ImportError as error:
-            raise ImportError("Plots need matplotlib: install jaxdl's `plot` extra.") from error
+        pyplot = require("matplotlib.pyplot", "plot")
         names = [name for name in self if not name.startswith("val_")]
         figure, panels = pyplot.subplots(
             1, len(names), figsize=(4.5 * len(names), 3.5), squeeze=False, layout="constrained"

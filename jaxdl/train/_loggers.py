@@ -8,6 +8,7 @@ from pathlib import Path
 
 import jax
 
+from jaxdl._extras import require
 from jaxdl._files import write_atomically
 from jaxdl.train._callbacks import Event
 
@@ -36,10 +37,7 @@ class TensorBoard:
     log_dir: str | PathLike[str]
 
     def __post_init__(self) -> None:
-        try:
-            import tensorboardX  # noqa: F401
-        except ImportError as error:
-            raise ImportError("TensorBoard logs need jaxdl's `tensorboard` extra.") from error
+        require("tensorboardX", "tensorboard")
 
     def __call__(self, event: Event) -> None:
         from tensorboardX import SummaryWriter

@@ -1,7 +1,6 @@
 """Calling any linen model: its training flag, its compute type and its frozen parts."""
 
 import dataclasses
-import inspect
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,20 +10,11 @@ from flax import linen
 from jax import Array
 
 from jaxdl import nn
+from jaxdl.nn._mode import mode_argument
 from jaxdl.nn._regularizers import requiring_penalties
 from jaxdl.train._paths import Frozen, is_table
 
 Tree = Any
-
-# The names that models give their mode, and the value that means training.
-_MODE_FLAGS = {"train": True, "training": True, "is_training": True}
-_MODE_FLAGS |= {"deterministic": False, "use_running_average": False}
-
-
-def mode_argument(model: linen.Module, train: bool) -> dict[str, Any]:
-    # A bridged NNX module passes its arguments on to the class that it wraps.
-    names = inspect.signature(getattr(model, "nnx_class", type(model)).__call__).parameters
-    return {name: value == train for name, value in _MODE_FLAGS.items() if name in names}
 
 
 @dataclasses.dataclass

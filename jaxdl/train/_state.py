@@ -11,7 +11,8 @@ from flax import core, linen, struct
 from jax import Array
 from jax.extend.core import get_opaque_trace_state
 
-from jaxdl.train._model import Tree, mode_argument
+from jaxdl.nn._mode import mode_argument
+from jaxdl.train._model import Tree
 from jaxdl.train._paths import named_leaves
 
 

@@ -13,8 +13,9 @@ from jax import Array
 
 from jaxdl import nn, ops, optim
 from jaxdl.metrics import Metric
+from jaxdl.nn._mode import mode_argument
 from jaxdl.optim._pair import map_values
-from jaxdl.train._model import Tree, forward, mode_argument
+from jaxdl.train._model import Tree, forward
 from jaxdl.train._objective import Logs, Loss, score, unpack
 from jaxdl.train._paths import Frozen, Path, Selection, is_table, names
 from jaxdl.train._state import TrainState

@@ -1,0 +1,144 @@
+"""A table of any linen model's layers, made by tracing it."""
+
+import dataclasses
+import json
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from flax import linen
+from jax.ad_checkpoint import checkpoint_name
+
+from jaxdl.models._census import Field, walk
+from jaxdl.nn._mode import mode_argument
+
+_MARK = "jaxdl.summary "
+_POOLS = {"reduce_window_max": "max_pool", "reduce_window_sum": "avg_pool"}
+
+
+@dataclasses.dataclass
+class Layer:
+    """One call of a module. The counts leave out whatever has a row of its own.
+
+    Attributes:
+        name: Its path among the variables.
+        output_shape: Of its first output.
+        receptive_field: How many inputs an output depends on along each spatial axis. None where
+            there is no convolution or pool yet, or once positions have been mixed or enlarged.
+    """
+
+    name: str
+    kind: str
+    output_shape: tuple[int, ...] = ()
+    parameters: int = 0
+    macs: int = 0
+    receptive_field: tuple[int, ...] | None = None
+
+
+@dataclasses.dataclass(repr=False)
+class Summary:
+    """The layers in the order that they finish, so the model itself is last. Prints as a table."""
+
+    layers: list[Layer]
+
+    @property
+    def parameters(self) -> int:
+        """How many values are trained. Batch statistics are not among them."""
+        return sum(layer.parameters for layer in self.layers)
+
+    @property
+    def macs(self) -> int:
+        """The multiply-adds in convolutions and matrix products, for the whole batch given."""
+        return sum(layer.macs for layer in self.layers)
+
+    def __repr__(self) -> str:
+        rows = [["Layer", "Type", "Output", "Parameters", "Multiply-adds", "Receptive field"]]
+        for layer in self.layers:
+            field = "x".join(map(str, layer.receptive_field or ()))
+            counts = f"{layer.parameters:,}", f"{layer.macs:,}"
+            rows.append([layer.name, layer.kind, str(layer.output_shape), *counts, field])
+        rows.append(["Total", "", "", f"{self.parameters:,}", f"{self.macs:,}", ""])
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        lines = ["  ".join(map("{:{}{}}".format, row, "<<<>>>", widths)).rstrip() for row in rows]
+        rule = "-" * len(lines[0])
+        return "\n".join([lines[0], rule, *lines[1:-1], rule, lines[-1]])
+
+
+def summary(model: linen.Module, x: Any, *, depth: int | None = None, **kwargs: Any) -> Summary:
+    """Each layer's output shape, parameters, multiply-adds and receptive field. Nothing is run.
+
+    Args:
+        x: A batch, or a `jax.ShapeDtypeStruct`, or a pytree of either.
+        depth: Modules nested deeper than this are counted in their parents' rows.
+        kwargs: Further arguments of the model.
+
+    >>> from jaxdl import nn
+    >>> summary(nn.Conv(8, (3, 3)), np.ones((1, 5, 5, 2)))
+    Layer  Type  Output        Parameters  Multiply-adds  Receptive field
+    ---------------------------------------------------------------------
+           Conv  (1, 5, 5, 8)         152          3,600              3x3
+    ---------------------------------------------------------------------
+    Total                             152          3,600
+    """
+    if isinstance(x, list) and not hasattr(x[0], "shape"):
+        x = np.asarray(x)
+    key, kwargs = jax.random.key(0), mode_argument(model, False) | kwargs
+    variables = jax.eval_shape(lambda x: model.init(key, x, **kwargs), x)
+
+    def mark(call: Callable[..., Any], args: Sequence[Any], kwargs: Any, context: Any) -> Any:
+        """Leaves an equation before and after each call, whatever transformation it is in."""
+        path = context.module.path
+        if context.method_name.strip("_") == "setup" or (depth is not None and len(path) > depth):
+            return call(*args, **kwargs)
+        checkpoint_name(jnp.zeros(()), _MARK + json.dumps([path, type(context.module).__name__]))
+        result = call(*args, **kwargs)
+        arrays = [leaf for leaf in jax.tree.leaves(result) if isinstance(leaf, jax.Array)]
+        checkpoint_name(arrays[0] if arrays else jnp.zeros(()), _MARK)
+        return result
+
+    def apply(variables: Any, x: Any) -> Any:
+        with linen.intercept_methods(mark):
+            return model.apply(variables, x, rngs=key, mutable=True, **kwargs)[0]
+
+    calls = _calls(
+        jax.make_jaxpr(apply)(variables, x).jaxpr, len(jax.tree.leaves(variables)), depth
+    )
+    first_calls = {layer.name: layer for layer in reversed(calls)}
+    for path, leaf in jax.tree.leaves_with_path(linen.meta.unbox(variables.get("params", {}))):
+        names = jax.tree_util.keystr(path, simple=True, separator="/").split("/")
+        owners = ("/".join(names[:length]) for length in reversed(range(len(names))))
+        next(first_calls[name] for name in owners if name in first_calls).parameters += leaf.size
+    parents = {layer.name.rpartition("/")[0] for layer in calls} - {""}
+    return Summary([c for c in calls if c.name not in parents or c.parameters or c.macs])
+
+
+def _calls(jaxpr: Any, first_input: int, depth: int | None) -> list[Layer]:
+    running: list[Layer] = []
+    finished: list[Layer] = []
+
+    def visit(equation: Any, macs: int, field: Field) -> None:
+        primitive = equation.primitive.name
+        label = equation.params["name"] if primitive == "name" else ""
+        sizes = tuple(reach.last - reach.first + 1 for reach in field or ()) or None
+        if primitive in _POOLS and field != ():  # Pools are functions, but belong in the table.
+            path = [*filter(None, running[-1].name.split("/")), _POOLS[primitive]]
+            if depth is None or len(path) <= depth:
+                shape = equation.outvars[0].aval.shape
+                finished.append(Layer("/".join(path), path[-1], shape, receptive_field=sizes))
+        elif label == _MARK:
+            layer = running.pop()
+            layer.output_shape, layer.receptive_field = equation.invars[0].aval.shape, sizes
+            if not running or running[-1] is not layer:
+                finished.append(layer)
+        elif label.startswith(_MARK):
+            path, kind = json.loads(label.removeprefix(_MARK))
+            # A module's call of its own methods, or of its base class, is no further layer.
+            same = running and running[-1].name == "/".join(path)
+            running.append(running[-1] if same else Layer("/".join(path), kind))
+        elif macs:
+            running[-1].macs += macs
+
+    walk(jaxpr, dict.fromkeys(range(first_input, len(jaxpr.invars)), ()), visit)
+    return finished
