@@ -4,6 +4,7 @@ from benchmarks.workloads import (
     cnn,
     cross_entropy,
     host,
+    inference,
     kernels,
     memory,
     optimizer,
@@ -13,6 +14,16 @@ from benchmarks.workloads import (
 
 WORKLOADS = {
     name: workload
-    for module in (cnn, wide_deep, small_fit, optimizer, cross_entropy, host, kernels, memory)
+    for module in (
+        cnn,
+        inference,
+        wide_deep,
+        small_fit,
+        optimizer,
+        cross_entropy,
+        host,
+        kernels,
+        memory,
+    )
     for name, workload in module.WORKLOADS.items()
 }

@@ -9,8 +9,7 @@ from functools import partial
 import numpy as np
 
 from benchmarks.measure import Workload, flat, measure
-from benchmarks.workloads import _loops
-from benchmarks.workloads.cnn import kernel
+from benchmarks.workloads import _builders, _loops
 
 COLUMNS, WIDTH, BATCH, STEPS = 26, 16, 1024, 48
 RATES = {"adagrad": 0.1, "adam": 0.003}
@@ -31,12 +30,7 @@ def batches(rows):
 
 
 def linen_variables(model, x):
-    import jax
-
-    def fill(path, leaf):
-        return kernel(leaf.shape) if path[-1].key == "kernel" else np.zeros(leaf.shape, "f")
-
-    variables = jax.tree.map_with_path(fill, jax.eval_shape(model.init, jax.random.key(0), x))
+    variables = _builders.linen_variables(model, x)
     variables["params"]["deep"]["embedding"] += 0.01
     return variables
 
@@ -91,7 +85,7 @@ def with_torch(rows, rule):
     )
     layers = [nn.Linear(COLUMNS * WIDTH, 100), nn.Linear(100, 50), nn.Linear(50, 1)]
     for layer in layers:
-        layer.weight.data = torch.from_numpy(kernel(tuple(layer.weight.T.shape)).T.copy())
+        layer.weight.data = torch.from_numpy(_builders.kernel(tuple(layer.weight.T.shape)).T.copy())
         layer.bias.data.zero_()
     mlp = nn.Sequential(nn.Flatten(), layers[0], nn.ReLU(), layers[1], nn.ReLU(), layers[2])
     dense, tables, rate = mlp.to(device).parameters(), [deep.weight, wide.weight], RATES[rule]
