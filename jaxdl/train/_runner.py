@@ -16,7 +16,7 @@ from jaxdl.train._inputs import Tree
 from jaxdl.train._objective import Logs
 from jaxdl.train._placement import Placement
 
-_BLOCK_VALUES = 2**22
+_BLOCK_VALUES = 2**24
 _MAX_STEPS = 1024
 
 

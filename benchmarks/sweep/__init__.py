@@ -1,0 +1,1 @@
+"""Single ops over many shapes, beside lax and PyTorch."""

@@ -1,0 +1,62 @@
+"""Times single ops beside lax and PyTorch, which take turns case by case in their own processes."""
+
+import argparse
+import contextlib
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.sweep import cases
+
+PASSES = ("forward", "forward and backward")
+
+parser = argparse.ArgumentParser("python -m benchmarks.sweep", description=__doc__)
+parser.add_argument("--seed", type=int, default=0, help="decides the shapes")
+parser.add_argument("--torch-python", help="an interpreter with PyTorch, to time it too")
+parser.add_argument("--output", type=Path, default=Path("results"), help="a folder")
+args = parser.parse_args()
+pythons = {"jaxdl": sys.executable, "lax": sys.executable}
+pythons |= {"PyTorch": args.torch_python} if args.torch_python else {}
+peers = list(pythons)[1:]
+
+
+def start(library):
+    command = [pythons[library], "-m", "benchmarks.sweep.worker", library]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, cwd=Path(__file__).parents[2], **pipes)
+
+
+def ask(worker, case):
+    """(milliseconds, check) for each pass."""
+    print(json.dumps(case), file=worker.stdin, flush=True)
+    return np.array(json.loads(worker.stdout.readline()))
+
+
+def row(cells):
+    lines.append(f"| {' | '.join(cells)} |")
+    print(lines[-1], flush=True)
+
+
+lines, speedups = [], []
+columns = [f"{name}, {what}" for name in peers for what in PASSES]
+row(["Case", *(f"jaxdl ms, {what}" for what in PASSES), *columns])
+row(["---", *["--:"] * (2 + len(columns))])
+with contextlib.ExitStack() as stack:
+    workers = [stack.enter_context(start(library)) for library in pythons]
+    for case in cases.draw(args.seed):
+        ours, *others = (ask(worker, case) for worker in workers)
+        if not all(np.allclose(other[:, 1], ours[:, 1], 1e-2, 1e-3) for other in others):
+            raise RuntimeError(f"{case}: the results differ: {ours}, {others}")
+        speedups.append(np.ravel([other[:, 0] / ours[:, 0] for other in others]))
+        row([str(case), *(f"{ms:.3g}" for ms in ours[:, 0]), *(f"{x:.2f}x" for x in speedups[-1])])
+for label, figures in [
+    ("Geometric mean", [f"{x:.2f}x" for x in np.exp(np.log(speedups).mean(0))]),
+    ("Least", [f"{x:.2f}x" for x in np.min(speedups, 0)]),
+    (f"Cases of {len(speedups)} under 0.9x", map(str, np.less(speedups, 0.9).sum(0))),
+]:
+    row([label, "", "", *figures])
+args.output.mkdir(parents=True, exist_ok=True)
+(args.output / f"sweep_{args.seed}.md").write_text("\n".join(lines) + "\n")
