@@ -9,7 +9,7 @@ import sys
 from benchmarks.workloads import WORKLOADS
 
 os.environ["KERAS_BACKEND"] = "jax"
-PEERS = ("torch", "keras", "sklearn", "pandas")
+PEERS = ("torch", "keras", "sklearn", "pandas", "optuna")
 
 try:
     result = dataclasses.asdict(WORKLOADS[sys.argv[1]].contenders[sys.argv[2]]())

@@ -7,7 +7,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from jaxdl import datasets, losses, metrics, models, nn, ops, optim, preprocessing, train
+    from jaxdl import (
+        datasets,
+        losses,
+        metrics,
+        models,
+        nn,
+        ops,
+        optim,
+        preprocessing,
+        search,
+        train,
+    )
     from jaxdl.models import summary
     from jaxdl.train import fit, load
 
@@ -22,6 +33,7 @@ __all__ = [
     "ops",
     "optim",
     "preprocessing",
+    "search",
     "summary",
     "train",
 ]

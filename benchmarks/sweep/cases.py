@@ -41,7 +41,9 @@ class Case(NamedTuple):
         """With the largest batch up to `wanted` that keeps within the limits."""
         scale = self.stride ** len(self.size)
         windows = prod(self.size) / (1 if self.op == "transposed" else scale)
-        values = prod(self.size) * max(self.inputs, self.outputs * scale ** (self.op == "transposed"))
+        values = prod(self.size) * max(
+            self.inputs, self.outputs * scale ** (self.op == "transposed")
+        )
         most = min(MOST_MACS / (windows * prod(self.weight_shape)), MOST_VALUES / values)
         return self._replace(batch=int(max(1, min(wanted, most))))
 

@@ -47,7 +47,9 @@ def with_jax(tuned, case, x, weights):
     args = jax.device_put((x, weights))
     alone, together = partial(jax.jit(forward), *args), jax.jit(both)
     y = alone()
-    return (lambda: alone().block_until_ready()), lambda: jax.block_until_ready(together(*args, y))[0][1]
+    return (lambda: alone().block_until_ready()), lambda: jax.block_until_ready(together(*args, y))[
+        0
+    ][1]
 
 
 def with_torch(case, x, weights):
@@ -94,11 +96,17 @@ def timed(run):
     return 1e3 * np.median(np.diff(marks)), float((result**2).mean() ** 0.5)
 
 
-LIBRARIES = {"jaxdl": partial(with_jax, True), "lax": partial(with_jax, False), "PyTorch": with_torch}
+LIBRARIES = {
+    "jaxdl": partial(with_jax, True),
+    "lax": partial(with_jax, False),
+    "PyTorch": with_torch,
+}
 
 if __name__ == "__main__":
     for line in sys.stdin:
         case = Case(*(tuple(each) if isinstance(each, list) else each for each in json.loads(line)))
         rng = np.random.default_rng(0)
-        arrays = (rng.standard_normal(shape, "f") for shape in (case.input_shape, case.weight_shape))
+        arrays = (
+            rng.standard_normal(shape, "f") for shape in (case.input_shape, case.weight_shape)
+        )
         print(json.dumps(list(map(timed, LIBRARIES[sys.argv[1]](case, *arrays)))), flush=True)

@@ -9,6 +9,7 @@ from benchmarks.workloads import (
     memory,
     optimizer,
     small_fit,
+    small_sweep,
     wide_deep,
 )
 
@@ -19,6 +20,7 @@ WORKLOADS = {
         inference,
         wide_deep,
         small_fit,
+        small_sweep,
         optimizer,
         cross_entropy,
         host,

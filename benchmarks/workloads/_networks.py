@@ -17,7 +17,7 @@ class Network:
     model: str
     options: dict
     layers: list
-    steps: int = 32  # In an epoch.
+    steps: int  # In an epoch.
     mirrored: bool = False  # SAME padding of even sizes is the mirror image of PyTorch's.
 
     def images(self, rows):
@@ -49,7 +49,8 @@ def small(description, image, batch_size, **options):
             layers += [conv(features, size, stride, bias=True), *pools, RELU]
     layers += [("average",)] if separable else [("flatten",), ("dense", 128), RELU]
     model = "SeparableConvNet" if separable else "ConvNet"
-    return Network(description, image, batch_size, model, options, [*layers, ("dense", 10)])
+    layers, steps = [*layers, ("dense", 10)], 16 if separable else 64
+    return Network(description, image, batch_size, model, options, layers, steps)
 
 
 def mobilenet():

@@ -53,12 +53,15 @@ def with_flax():
     import optax
     from flax import linen
 
-    def run(training, validation, after_epoch):
-        model, optimizer, rng = linen_model(linen.Dense), optax.sgd(RATE), np.random.default_rng(0)
-        variables = jax.jit(model.init)(jax.random.key(0), training[0][:1])
+    model = linen_model(linen.Dense)
+    initialize = jax.jit(model.init)
+    evaluate = jax.jit(lambda v, x, y: optax.squared_error(model.apply(v, x), y).mean())
+
+    def run(training, validation, after_epoch, rate=RATE):
+        optimizer, rng = optax.sgd(rate), np.random.default_rng(0)
+        variables = initialize(jax.random.key(0), training[0][:1])
         state = variables, optimizer.init(variables["params"])
         step = _loops.flax_step(model, optimizer, optax.squared_error)
-        evaluate = jax.jit(lambda v, x, y: optax.squared_error(model.apply(v, x), y).mean())
         for _ in range(EPOCHS):
             order = rng.permutation(len(training[0]))
             x, y = (array[order] for array in training)

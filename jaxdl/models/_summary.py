@@ -11,6 +11,7 @@ import numpy as np
 from flax import linen
 from jax.ad_checkpoint import checkpoint_name
 
+from jaxdl._table import format_table
 from jaxdl.models._census import Field, walk
 from jaxdl.nn._mode import mode_argument
 
@@ -54,16 +55,16 @@ class Summary:
         return sum(layer.macs for layer in self.layers)
 
     def __repr__(self) -> str:
-        rows = [["Layer", "Type", "Output", "Parameters", "Multiply-adds", "Receptive field"]]
-        for layer in self.layers:
+        def counts(of: Any) -> list[str]:
+            return [f"{of.parameters:,}", f"{of.macs:,}"]
+
+        def row(layer: Layer) -> list[str]:
             field = "x".join(map(str, layer.receptive_field or ()))
-            counts = f"{layer.parameters:,}", f"{layer.macs:,}"
-            rows.append([layer.name, layer.kind, str(layer.output_shape), *counts, field])
-        rows.append(["Total", "", "", f"{self.parameters:,}", f"{self.macs:,}", ""])
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map("{:{}{}}".format, row, "<<<>>>", widths)).rstrip() for row in rows]
-        rule = "-" * len(lines[0])
-        return "\n".join([lines[0], rule, *lines[1:-1], rule, lines[-1]])
+            return [layer.name, layer.kind, str(layer.output_shape), *counts(layer), field]
+
+        header = ["Layer", "Type", "Output", "Parameters", "Multiply-adds", "Receptive field"]
+        total = ["Total", "", "", *counts(self), ""]
+        return format_table(header, [list(map(row, self.layers)), [total]], "<<<>>>")
 
 
 def summary(model: linen.Module, x: Any, *, depth: int | None = None, **kwargs: Any) -> Summary:

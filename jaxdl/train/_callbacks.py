@@ -47,6 +47,12 @@ class Event:
 Callback = Callable[[Event], object]
 
 
+def known_direction(figure: str) -> Literal["min", "max"] | None:
+    if figure.endswith(("loss", "mae", "rmse")):
+        return "min"
+    return "max" if figure.endswith(_HIGHER_IS_BETTER) else None
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class _Monitor:
     patience: int = 0
@@ -69,23 +75,16 @@ class _Monitor:
                 f"{type(self).__name__}: cannot monitor {self.monitor!r}; the figures are "
                 f"{names}.{hint * ('val_loss' not in names)}"
             )
-        if self.monitor and not self.direction and self._sign() is None:
+        if self.monitor and not (self.direction or known_direction(self.monitor)):
             raise ValueError(
                 f"{type(self).__name__}: pass direction='min' or 'max' for {self.monitor!r}."
             )
 
-    def _sign(self) -> int | None:
-        name = self.monitor or "loss"
-        if self.direction:
-            return 1 if self.direction == "min" else -1
-        if name.endswith(("loss", "mae", "rmse")):
-            return 1
-        return -1 if name.endswith(_HIGHER_IS_BETTER) else None
-
     def _costs(self, history: History) -> list[float]:
         """The monitored values, such that lower is better and NaN is worst."""
         values = history[self.monitor or ("val_loss" if "val_loss" in history else "loss")]
-        return [math.inf if math.isnan(value) else (self._sign() or 1) * value for value in values]
+        sign = -1 if (self.direction or known_direction(self.monitor or "loss")) == "max" else 1
+        return [math.inf if math.isnan(value) else sign * value for value in values]
 
     def _epochs_waited(self, history: History) -> int:
         """How many epochs have passed since the last improvement by more than `min_delta`."""

@@ -2,7 +2,6 @@
 
 import contextlib
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from os import PathLike
 from typing import Any
 
@@ -17,16 +16,17 @@ from jaxdl.train._callbacks import Callback
 from jaxdl.train._errors import Interrupted, deferred_interrupt
 from jaxdl.train._identity import describe, optimizer_response
 from jaxdl.train._loop import Loop
-from jaxdl.train._model import Tree, forward
+from jaxdl.train._model import Tree
 from jaxdl.train._objective import Loss
 from jaxdl.train._paths import Selection
 from jaxdl.train._placement import Placement
 from jaxdl.train._run import Run
 from jaxdl.train._runner import Runner
+from jaxdl.train._setup import Setup, check_counts
 from jaxdl.train._sources import open_sources
 from jaxdl.train._state import TrainState, init
-from jaxdl.train._step import Augment, make_step
-from jaxdl.train._task import Task, metrics_for
+from jaxdl.train._step import Augment
+from jaxdl.train._task import metrics_for
 from jaxdl.train._trained import Trained
 
 
@@ -92,7 +92,7 @@ def fit(
     >>> trained.predict([[2.0]]).round(2).tolist()
     [[6.0]]
     """
-    _check_counts(epochs=(epochs, 0), batch_size=(batch_size, 1), seed=(seed, 0))
+    check_counts(epochs=(epochs, 0), batch_size=(batch_size, 1), seed=(seed, 0))
     optimizer = optim.adam(1e-3) if optimizer is None else optimizer
     callbacks = [callbacks] if callable(callbacks) else list(callbacks)
     placement = Placement(mesh, shard_tables)
@@ -101,40 +101,18 @@ def fit(
         validation_data,
         validation_split,
         loss=loss,
-        epochs=epochs,
+        passes=epochs,
         seed=seed,
         preprocess=preprocess,
         augment=augment,
         class_weight=class_weight,
     )
     chosen = metrics_for(loss, metrics)
-    _check_monitors(callbacks, chosen, validated=sources.validation is not None)
-
-    example, label = sources.example()
-    state = _initial_state(model, optimizer, seed, example, variables, placement)
-    outputs = jax.eval_shape(lambda v: forward(model, v, example).outputs, state.variables)
-    task = Task(loss, chosen, outputs, label)
-    task.check_classes(class_weight)
-    sources.check(task)
-    task.settle()
-
-    run = Run(state, callbacks)
-    shapes = (example, outputs, batch_size)
-    scoring = (task.loss, task.metrics, compute_dtype)
-    trained = Trained(
-        model, state.variables, run.history, *scoring, sources.preparation, placement, *shapes
-    )
-    step = make_step(
-        model,
-        optimizer,
-        task.loss,
-        metrics=task.metrics,
-        augment=sources.augment,
-        frozen=frozen,
-        compute_dtype=compute_dtype,
-        mean_weight=sources.training.mean_weight,
-    )
-    runner = Runner(step, placement)
+    setup = Setup(sources, loss, chosen, class_weight, frozen, compute_dtype, placement)
+    _check_callbacks(callbacks, setup.figure_names())
+    state = _initial_state(model, optimizer, seed, setup.example, variables, placement)
+    trained = setup.untrained(model, state.variables, batch_size)
+    run, runner = Run(state, callbacks), Runner(setup.step(model, optimizer, trained), placement)
     loop = Loop(
         run, runner, sources, trained, epochs, batch_size, seed if shuffle else None, verbose
     )
@@ -144,21 +122,8 @@ def fit(
         if checkpoint_dir is not None:
             from jaxdl.train._checkpoint import Checkpoints  # Orbax takes seconds to import.
 
-            settings = {
-                "augment": augment,
-                "frozen": frozen,
-                "compute_dtype": compute_dtype,
-                "preprocess": preprocess and type(preprocess).__name__,
-                "model": model,
-                "loss": loss,
-                "metrics": [metric.name for metric in chosen],
-                "data size": sources.training.size,
-                "validation size": sources.validation and (sources.validation.size or "batches"),
-                "batch size": sources.batch_size(batch_size),
-                "seed": seed,
-                "shuffle": shuffle,
-                "class_weight": class_weight,
-            }
+            settings = setup.settings(batch_size, augment)
+            settings |= {"model": model, "seed": seed, "shuffle": shuffle}
             response = optimizer_response(optimizer, state.variables["params"])
             checkpoints = Checkpoints(checkpoint_dir, describe(settings), response, loop.probe)
             stack.callback(checkpoints.close)
@@ -180,15 +145,7 @@ def fit(
     return loop.result()
 
 
-def _check_counts(**counts: tuple[Any, int]) -> None:
-    for name, (value, least) in counts.items():
-        if not isinstance(value, Integral) or value < least:
-            raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")
-
-
-def _check_monitors(callbacks: Sequence[Any], metrics: Sequence[Metric], validated: bool) -> None:
-    names = ["loss", *(metric.name for metric in metrics)]
-    names += [f"val_{name}" for name in names if validated]
+def _check_callbacks(callbacks: Sequence[Any], names: list[str]) -> None:
     for callback in callbacks:
         if not callable(callback) or isinstance(callback, type):
             raise TypeError(f"A callback must be a function of the event, got {callback!r}.")

@@ -13,6 +13,10 @@ class History(dict[str, list[float]]):
     def epochs(self) -> int:
         return len(self.get("loss", ()))
 
+    def add(self, logs: dict[str, float]) -> None:
+        for name, value in logs.items():
+            self.setdefault(name, []).append(value)
+
     def plot(self, path: str | PathLike[str] | None = None) -> Any:
         """Draws one panel for each figure, saves it to `path` if given, and returns the figure."""
         pyplot = require("matplotlib.pyplot", "plot")
@@ -30,3 +34,7 @@ class History(dict[str, list[float]]):
         if path is not None:
             figure.savefig(path)
         return figure
+
+
+def as_validation(figures: dict[str, float]) -> dict[str, float]:
+    return {f"val_{name}": value for name, value in figures.items()}

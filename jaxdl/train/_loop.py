@@ -9,6 +9,7 @@ import numpy as np
 
 from jaxdl.train._data import Arrays
 from jaxdl.train._errors import Diverged, Interrupted
+from jaxdl.train._history import as_validation
 from jaxdl.train._identity import probe_rows
 from jaxdl.train._model import Tree
 from jaxdl.train._progress import Progress
@@ -17,6 +18,12 @@ from jaxdl.train._runner import Runner, Totals
 from jaxdl.train._sources import Sources
 from jaxdl.train._state import TrainState
 from jaxdl.train._trained import Trained
+
+_DIVERGENCE_ADVICE = (
+    " Likely causes: a learning rate that is too high, unscaled inputs or targets, an id outside "
+    "its embedding table, or a log or a division in the model or the loss. That update was "
+    "skipped, and this error's .trained holds the last finite state."
+)
 
 
 @dataclasses.dataclass
@@ -55,13 +62,12 @@ class Loop:
             with contextlib.closing(progress):
                 self.runner.run(run.state, blocks, totals, after_block=after_block)
         if totals.first_skipped is not None:
-            raise Diverged(_divergence(epoch, totals.first_skipped))
+            raise Diverged(divergence(epoch, totals.first_skipped) + _DIVERGENCE_ADVICE)
         if interrupt.is_set() and totals.steps != batches:
             raise Interrupted(f"Stopped in epoch {epoch + 1}.")
         logs = totals.result()
         if self.validate:
-            figures = self.validate(run.state.variables, epoch)
-            logs |= {f"val_{name}": value for name, value in figures.items()}
+            logs |= as_validation(self.validate(run.state.variables, epoch))
         progress.report(logs)
         return logs
 
@@ -81,10 +87,5 @@ class Loop:
         return {"outputs": values, "loss": losses}
 
 
-def _divergence(epoch: int, step: int) -> str:
-    return (
-        f"The loss or a gradient was not finite in epoch {epoch + 1}, at step {step + 1}. Likely "
-        "causes: a learning rate that is too high, unscaled inputs or targets, an id outside its "
-        "embedding table, or a log or a division in the model or the loss. That update was "
-        "skipped, and this error's .trained holds the last finite state."
-    )
+def divergence(epoch: int, step: int) -> str:
+    return f"The loss or a gradient was not finite in epoch {epoch + 1}, at step {step + 1}."

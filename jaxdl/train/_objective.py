@@ -1,16 +1,15 @@
 """From a model's outputs to a batch's loss and metric summaries."""
 
 from collections.abc import Callable, Sequence
-from math import prod
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 from jax import Array
-from jax.extend.core import subjaxprs
 
 from jaxdl.metrics import Metric
 from jaxdl.train._model import Forward, Tree
+from jaxdl.train._program import array_sizes
 
 Loss = Callable[[Any, Any], Array]
 Logs = dict[str, Any]
@@ -79,13 +78,8 @@ def _forms(output: Array, label: Array) -> list[Array]:
 
 
 def _largest_array(loss: Loss, outputs: Tree, y: Tree) -> float:
-    def largest(jaxpr: Any) -> int:
-        made = (variable.aval for equation in jaxpr.eqns for variable in equation.outvars)
-        sizes = [prod(getattr(aval, "shape", ())) for aval in made]
-        return max([0, *sizes, *map(largest, subjaxprs(jaxpr))])
-
     try:
-        return largest(jax.make_jaxpr(loss)(outputs, y).jaxpr)
+        return max(array_sizes(jax.make_jaxpr(loss)(outputs, y).jaxpr), default=0)
     except (ValueError, TypeError, IndexError, AssertionError):
         return float("inf")
 

@@ -31,8 +31,7 @@ class Run:
 
     def end_epoch(self, logs: dict[str, float]) -> BaseException | None:
         """Records `logs` and calls every callback. An error is returned, to raise after saving."""
-        for name, value in logs.items():
-            self.history.setdefault(name, []).append(value)
+        self.history.add(logs)
         copy = functools.cache(functools.partial(_copy, self.state.variables))
         scale = self.state.update_scale.item()
         history = History({name: list(values) for name, values in self.history.items()})

@@ -8,13 +8,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import lax
-from jax.extend.core import subjaxprs
 
 from jaxdl.metrics import Metric
 from jaxdl.train._data import Block
 from jaxdl.train._inputs import Tree
 from jaxdl.train._objective import Logs
 from jaxdl.train._placement import Placement
+from jaxdl.train._program import equations
 
 _BLOCK_VALUES = 2**24
 _MAX_STEPS = 1024
@@ -66,7 +66,7 @@ class Runner:
         if self._placement.on_cpu and _has_stock_convolution(jaxpr):
             return 1  # Inside a loop, XLA's own convolution can be ten times slower.
         data, weights = (
-            sum(prod(leaf.shape) for leaf in jax.tree.leaves(tree))
+            sum(prod(np.shape(leaf)) for leaf in jax.tree.leaves(tree))
             for tree in (batch, (carry, constants))
         )
         return max(1, min(_MAX_STEPS, _BLOCK_VALUES // data, max(16, 2**28 // max(weights, 1))))
@@ -75,13 +75,13 @@ class Runner:
         self,
         carry: Tree,
         blocks: Iterable[Block],
-        totals: Totals,
+        totals: Any,
         *constants: Tree,
         after_block: Callable[[Tree], bool] = lambda carry: False,
     ) -> Tree:
         """Goes through `blocks` until `after_block` is true, and returns the last carry.
 
-        Logs are read one block late, so the next block is prepared while the device works.
+        Logs go to `totals.add` one block late, so that the next is prepared while the device works.
         """
         pending = None
         for batches, steps in blocks:
@@ -98,7 +98,7 @@ class Runner:
 
     def _run_block(self, carry: Tree, batches: Tree, steps: Any, constants: Tree) -> Any:
         def step(carry: Tree, index: Any) -> tuple[Tree, Logs]:
-            return self._step(carry, jax.tree.map(lambda x: x[index], batches), *constants)
+            return self._step(carry, jax.tree.map(_pick(index), batches), *constants)
 
         def body(index: Any, both: tuple[Tree, Logs]) -> tuple[Tree, Logs]:
             carry, logs = step(both[0], index)
@@ -120,6 +120,16 @@ class Runner:
         )
 
 
+def _pick(index: Any) -> Callable[[Any], Any]:
+    """Copies each row as a whole: a loop over an image's few channels would be scalar."""
+
+    def pick(stacked: Any) -> Any:
+        rows = stacked.reshape(*stacked.shape[:2], -1)[index]
+        return lax.optimization_barrier(rows).reshape(stacked.shape[1:])
+
+    return lambda stacked: pick(stacked) if stacked.ndim > 3 else stacked[index]
+
+
 def _store(index: Any) -> Callable[[Any, Any], Any]:
     return lambda stacked, value: lax.dynamic_update_index_in_dim(
         stacked, value, index, 0, allow_negative_indices=False
@@ -128,5 +138,4 @@ def _store(index: Any) -> Callable[[Any, Any], Any]:
 
 def _has_stock_convolution(jaxpr: Any) -> bool:
     """jaxdl's own kernels are other primitives, so this finds only those left to lax."""
-    here = any(equation.primitive.name == "conv_general_dilated" for equation in jaxpr.eqns)
-    return here or any(map(_has_stock_convolution, subjaxprs(jaxpr)))
+    return any(each.primitive.name == "conv_general_dilated" for each in equations(jaxpr))

@@ -62,13 +62,13 @@ def open_sources(
     validation_split: float | None,
     *,
     loss: Loss,
-    epochs: int,
+    passes: int,
     seed: int,
     preprocess: Any = None,
     augment: Augment | None = None,
     class_weight: Mapping[int, float] | None = None,
 ) -> Sources:
-    source = as_source(data, "", epochs)
+    source = as_source(data, "", passes)
     x, y, _ = unpack(source if isinstance(source, tuple) else source.first)
     preprocess, labels = _own_copy(preprocess, frame_columns(x)), _own_copy(None, frame_columns(y))
     plain = Preparation(preprocess, class_numbers=takes_class_numbers(loss), label_columns=labels)
@@ -83,7 +83,7 @@ def open_sources(
         if validation_split:
             raise ValueError("Pass validation_data or validation_split, not both.")
         name = "validation "
-        sources.validation = open_data(as_source(validation_data, name, epochs), plain, name)
+        sources.validation = open_data(as_source(validation_data, name, passes), plain, name)
     elif validation_split:
         training = sources.training
         if not isinstance(training, Arrays):

@@ -1,6 +1,6 @@
 """Everything that a training step changes, and how it starts."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from math import prod
 
 import jax
@@ -68,14 +68,17 @@ def init(
         return jax.tree.map(lambda leaf: jnp.array(leaf, jnp.result_type(leaf)), state)
 
     args = key, x, None if variables is None else core.unfreeze(dict(variables))
-    traced = jax.jit(build).trace(*args)
-    size = sum(prod(leaf.shape) for leaf in jax.tree.leaves(traced.out_info.variables))
     with jax.core.eval_context():
         top_level = get_opaque_trace_state()
-    if size > 2**18 or get_opaque_trace_state() != top_level or jax.config.jax_disable_jit:
+    if get_opaque_trace_state() != top_level or jax.config.jax_disable_jit:
         return jax.jit(build)(*args)
-    # This runs once, so for a small model optimising it would take longer than it saves.
-    return traced.lower().compile({"xla_backend_optimization_level": 0})(*args)
+    return compile_initializer(jax.jit(build).trace(*args))(*args)
+
+
+def compile_initializer(traced: jax.stages.Traced) -> Callable[..., TrainState]:
+    """It runs once, so for a small model optimising it would take longer than it saves."""
+    size = sum(prod(leaf.shape) for leaf in jax.tree.leaves(traced.out_info.variables))
+    return traced.lower().compile({"xla_backend_optimization_level": 0} if size <= 2**18 else None)
 
 
 def _without_sown(variables: dict[str, Tree]) -> dict[str, Tree]:

@@ -1,9 +1,11 @@
 """The one rule that picks a CPU kernel for a convolution, from its shapes alone.
 
-Costs are for one image, in units of the time that a large matrix product takes per FLOP.
+Costs are for one image, in units of the time that a large matrix product takes per FLOP. The
+constants were fitted to timings of every method on layers of many shapes.
 """
 
 import itertools
+from collections.abc import Iterator
 from math import prod
 from typing import Literal, NamedTuple
 
@@ -14,9 +16,14 @@ from jaxdl.ops._cpu import polyphase
 from jaxdl.ops._cpu.loops import USES_YNNPACK
 from jaxdl.ops._geometry import Axes, Axis
 
-_COPY = 12  # Writing a value to scratch memory and reading it back.
-_TRANSFORM = 40  # Taking a value through both passes of a Winograd transform.
-_SCRATCH_VALUES = 2**24  # A kernel that needs more takes the batch in chunks.
+# Writing a value to scratch memory and reading it back, for the input, kernel and output.
+_COPY = (45, 65, 36)
+_TRANSFORM = 65  # Taking a value through both passes of a Winograd transform.
+_REARRANGE = 120  # Flipping a weight, or moving an input to its phase.
+_TAP = 140  # What XLA's convolution spends on finding each pixel of a window.
+
+# More scratch memory than this falls out of the cache, and is mapped afresh in every call.
+_SCRATCH_VALUES = 7 * 2**20
 _UNKNOWN_BATCH = 32
 
 Method = Literal["depthwise", "winograd", "patches", "scatter", "split", "builtin"]
@@ -28,46 +35,48 @@ class Plan(NamedTuple):
     tile: tuple[int, ...] = ()
 
 
+Option = tuple[float, Plan]
+
+
 def plan(role: Role, spec: ConvSpec, batch: int | None) -> Plan:
     batch = batch or _UNKNOWN_BATCH
     if spec.groups > 1:
         return Plan("depthwise", batch)
-    options = [_direct(role, spec), *(_winograd(spec, tile, batch) for tile in _tiles(spec))]
-    return min(options)[1]
+    tiled = (_winograd(role, spec, tile, batch) for tile in _tiles(spec))
+    return min([*_direct(role, spec, batch), *tiled])[1]
 
 
-def _direct(role: Role, spec: ConvSpec) -> tuple[float, Plan]:
+def _direct(role: Role, spec: ConvSpec, batch: int) -> Iterator[Option]:
     rows, columns = axes = spec.axes
-    windows, taps = rows.windows * columns.windows, rows.taps * columns.taps
-    inputs, outputs = spec.inputs, spec.outputs
-    products = 2 * windows * taps * inputs * outputs
+    inputs, outputs, taps = spec.inputs, spec.outputs, rows.taps * columns.taps
+    windows, weights = rows.windows * columns.windows, taps * inputs * outputs
 
-    def copying(method: Method, values: int) -> tuple[float, Plan]:
-        return products + _COPY * values, Plan(method, _chunk(values))
+    def option(method: Method, copied: int, extra: float = 0) -> Option:
+        products = 2 * windows * taps * inputs * _in_vectors(outputs)
+        copied *= taps > 1
+        return products + _COPY[role] * copied + extra, Plan(method, _chunk(copied, weights))
 
-    patches = windows * taps * inputs if taps > 1 else 0
-    if role == Role.KERNEL:
-        split = copying("split", windows * (columns.taps * inputs + rows.taps * outputs))
-        can_split = rows.stride == 1 and min(rows.taps, columns.taps) > 1 and outputs >= 8
-        return min(split, copying("patches", patches)) if can_split else copying("patches", patches)
+    flip = 0.0
+    if role == Role.KERNEL and rows.stride == 1 and min(rows.taps, columns.taps) > 1:
+        copied = windows * (columns.taps * inputs + rows.taps * outputs)
+        yield option("split", copied, _COPY[role] * copied / 2 + _REARRANGE * weights / batch)
     if role == Role.INPUT:
-        if max(rows.stride, columns.stride) > 1 or (taps > 1 and inputs < min(8, outputs)):
-            return copying("scatter", patches)
+        yield option("scatter", windows * taps * inputs, taps == 1)
+        if max(rows.stride, columns.stride) > 1:
+            return
         axes, inputs, outputs = (rows.reversed(), columns.reversed()), outputs, inputs
-        patches = rows.size * columns.size * taps * inputs if taps > 1 else 0
-    if taps > 1 and _builtin_is_fast(axes, inputs, outputs):
-        return copying("builtin", 0)
-    return copying("patches", patches)
+        windows, flip = rows.size * columns.size, _REARRANGE * weights / batch * (taps > 1)
+    yield option("patches", windows * taps * inputs, flip)
+    if role != Role.KERNEL and taps > 1 and _builtin_is_fast(axes, inputs, outputs):
+        ragged = windows * weights * (outputs % 16 > 0)  # Its last vector is slow.
+        yield option("builtin", 0, flip + ragged + _TAP * windows * taps + 30 * weights / batch)
 
 
 def _builtin_is_fast(axes: Axes, inputs: int, outputs: int) -> bool:
     """XLA has two convolutions: Eigen's for narrow layers and odd shapes, else YNNPACK's."""
-    if inputs < 8:
-        return False
     if max(inputs, outputs) <= 16:
-        return True
-    fits = all(max(axis.taps, axis.windows) <= axis.size for axis in axes)
-    return fits and USES_YNNPACK and inputs % 8 == 0 and outputs % 8 == 0
+        return inputs >= 8
+    return USES_YNNPACK and all(max(axis.taps, axis.windows) <= axis.size for axis in axes)
 
 
 def _tiles(spec: ConvSpec) -> list[tuple[int, ...]]:
@@ -85,17 +94,26 @@ def _tiles(spec: ConvSpec) -> list[tuple[int, ...]]:
     return list(itertools.product(*map(sizes, polyphase.unstrided(spec.axes))))
 
 
-def _winograd(spec: ConvSpec, tile: tuple[int, ...], batch: int) -> tuple[float, Plan]:
-    axes = polyphase.unstrided(spec.axes)
-    inputs = spec.inputs * prod(axis.stride for axis in spec.axes)
+def _winograd(role: Role, spec: ConvSpec, tile: tuple[int, ...], batch: int) -> Option:
+    axes, phases = polyphase.unstrided(spec.axes), prod(axis.stride for axis in spec.axes)
+    inputs = spec.inputs * phases
     points = prod(size + axis.taps - 1 for size, axis in zip(tile, axes, strict=True))
     tiles = prod(-(-axis.windows // size) for size, axis in zip(tile, axes, strict=True))
-    # The loops are vectorised over channels, eight at a time.
+    # The loops are vectorised over channels.
     moved = tiles * points * (max(inputs, 16) + max(spec.outputs, 16))
     weights = points * inputs * spec.outputs
-    cost = 2 * tiles * weights + _TRANSFORM * (moved + 2 * weights / batch)
-    return cost, Plan("winograd", _chunk(moved), tile)
+    per_call = weights * (1 if role == Role.OUTPUT else 2)
+    cost = 2 * tiles * weights + _TRANSFORM * (moved + per_call / batch)
+    if phases > 1:
+        pixels = prod(axis.size for axis in spec.axes)
+        cost += _REARRANGE * (pixels * max(spec.inputs, 16) + weights / batch)
+    return cost, Plan("winograd", _chunk(2 * moved, weights), tile)
 
 
-def _chunk(scratch_values: int) -> int:
-    return max(1, _SCRATCH_VALUES // scratch_values) if scratch_values else 2**31
+def _in_vectors(channels: int) -> int:
+    return -(-channels // 8) * 8
+
+
+def _chunk(scratch_values: int, weights: int) -> int:
+    """Every chunk reads all the weights again, so a large kernel takes larger chunks."""
+    return max(1, max(_SCRATCH_VALUES, 16 * weights) // scratch_values) if scratch_values else 2**31

@@ -75,16 +75,14 @@ def _kernel(
 
 
 def _winograd(a: Array, b: Array, axes: Axes, role: Role, tile: winograd.Tile) -> Array:
-    forward, plain = partial(winograd.forward, tile=tile), polyphase.unstrided(axes)
-    if role == Role.OUTPUT:
-        return forward(polyphase.pack_input(a, axes), polyphase.pack_kernel(b, axes), plain)
+    plain = polyphase.unstrided(axes)
     if role == Role.INPUT:
-        dx = _reverse(forward, polyphase.pack_kernel(a, axes), b, plain)
+        dx = winograd.input_gradient(polyphase.pack_kernel(a, axes), b, plain, tile)
         return polyphase.unpack_input(dx, axes)
-    # Taken in reverse, it shares the transform of the output's gradient with the input's.
-    reverse = tuple(axis.reversed() for axis in plain)
-    gradient = winograd.kernel_gradient(b, polyphase.pack_input(a, axes), reverse, tile)
-    return polyphase.unpack_kernel(_flip(gradient), axes)
+    x = polyphase.pack_input(a, axes)
+    if role == Role.KERNEL:
+        return polyphase.unpack_kernel(winograd.kernel_gradient(x, b, plain, tile), axes)
+    return winograd.forward(x, polyphase.pack_kernel(b, axes), plain, tile)
 
 
 def _reverse(forward: Callable[..., Array], kernel: Array, dy: Array, axes: Axes) -> Array:

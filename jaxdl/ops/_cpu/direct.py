@@ -67,8 +67,8 @@ def _contract(a: Array, b: Array, whole_batch: bool) -> Array:
     if USES_YNNPACK and not whole_batch and rows >= 4096 and width <= 256 * 256:
         for size in range(256, 1025):
             if rows % size == 0:
-                blocks = (each.reshape(-1, size, each.shape[1]) for each in (a, b))
-                return own_loop(partial(jnp.einsum, "brc,bro->bco"), *blocks).sum(0)
+                blocks = (each.reshape(-1, size, each.shape[1]) for each in (b, a))
+                return own_loop(partial(jnp.einsum, "bro,brc->boc"), *blocks).sum(0).T
     return a.T @ b
 
 

@@ -6,16 +6,18 @@ A loop that adds up short runs of pixels leaves it a fraction of the data.
 
 from math import prod
 
+import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxdl.ops._cpu.loops import own_loop, total
+from jaxdl.ops._cpu.windows import pad_spatial
 from jaxdl.ops._geometry import is_static
 
 
 def supports(x: Array, reduced: tuple[int, ...]) -> bool:
     channels_last = reduced == tuple(range(x.ndim - 1))
-    return channels_last and x.ndim > 2 and is_static(*x.shape[1:]) and _run_length(x) > 1
+    return channels_last and x.ndim > 2 and is_static(*x.shape[1:]) and prod(x.shape[1:-1]) > 1
 
 
 def terms(x: Array, mean: Array, g: Array | None) -> list[Array]:
@@ -24,18 +26,22 @@ def terms(x: Array, mean: Array, g: Array | None) -> list[Array]:
 
 
 def sums(x: Array, mean: Array, g: Array | None = None) -> Array:
-    length = _run_length(x)
-
-    def runs(values: Array) -> Array:
-        return values.reshape(x.shape[0], prod(x.shape[1:-1]) // length, length, x.shape[-1])
+    pixels = prod(x.shape[1:-1])
+    length = _run_length(pixels)
+    runs = -(-pixels // length)
 
     def run_sums(x: Array, mean: Array, g: Array | None) -> Array:
-        steps = (terms(x[:, :, i], mean, g if g is None else g[:, :, i]) for i in range(length))
-        return jnp.stack([total(each) for each in zip(*steps, strict=True)], 1)
+        def step(i: int) -> list[Array]:
+            parts = terms(x[:, i::length], mean, g if g is None else g[:, i::length])
+            return [pad_spatial(part, [(0, runs - part.shape[1])]) for part in parts]
 
-    partial_sums = own_loop(run_sums, runs(x), mean.reshape(1, 1, -1), g if g is None else runs(g))
+        return jnp.stack([total(each) for each in zip(*map(step, range(length)), strict=True)], 1)
+
+    x, g = jax.tree.map(lambda a: lax.collapse(a, 1, a.ndim - 1), (x, g))
+    partial_sums = own_loop(run_sums, x, mean.reshape(1, 1, -1), g)
     return partial_sums.sum((0, 2)).reshape(-1, *mean.shape)
 
 
-def _run_length(x: Array) -> int:
-    return next(length for length in range(16, 0, -1) if prod(x.shape[1:-1]) % length == 0)
+def _run_length(pixels: int) -> int:
+    """Up to 16, and one that leaves no short last run if there is any."""
+    return next((n for n in range(16, 5, -1) if pixels % n == 0), min(pixels, 16))

@@ -41,13 +41,23 @@ class _Transform(NamedTuple):
 
 
 def forward(x: Array, kernel: Array, axes: Axes, tile: Tile) -> Array:
+    return _convolve(x, kernel, axes, tile, flipped=False)
+
+
+def input_gradient(kernel: Array, dy: Array, axes: Axes, tile: Tile) -> Array:
+    return _convolve(dy, kernel, tuple(axis.reversed() for axis in axes), tile, flipped=True)
+
+
+def _convolve(x: Array, kernel: Array, axes: Axes, tile: Tile, flipped: bool) -> Array:
+    """`flipped` reverses the kernel's taps and swaps its channels, without copying it."""
     rows, columns = transforms = list(map(_transform, axes, tile))
     tiles = _to_points(x, [(each.input, each.input_tiles) for each in transforms])
-    weights = _kernel_matrix(transforms, x) @ lax.collapse(kernel, 0, 2).reshape(
-        -1, kernel[0, 0].size
+    taps = lax.collapse(lax.collapse(kernel, 2, 4), 0, 2)
+    weights = (_kernel_matrix(transforms, x, flipped) @ taps).reshape(-1, *kernel.shape[2:])
+    products = jnp.einsum(
+        "ptc,poc->pto" if flipped else "ptc,pco->pto", _as_matrices(tiles), weights
     )
-    products = _as_matrices(tiles) @ weights.reshape(-1, *kernel.shape[2:])
-    products = products.reshape(*tiles.shape[:-1], kernel.shape[-1])
+    products = products.reshape(*tiles.shape[:-1], products.shape[-1])
 
     def finish(y: Array) -> Array:
         y = lax.collapse(_combine(columns.output.T, y, 3), 2, 4)
@@ -58,11 +68,12 @@ def forward(x: Array, kernel: Array, axes: Axes, tile: Tile) -> Array:
 
 
 def kernel_gradient(x: Array, dy: Array, axes: Axes, tile: Tile) -> Array:
-    transforms = list(map(_transform, axes, tile))
-    inputs = _to_points(x, [(each.input, each.input_tiles) for each in transforms])
-    outputs = _to_points(dy, [(each.output, each.output_tiles) for each in transforms])
+    """Taken in reverse, so that it shares the transform of `dy` with the input's gradient."""
+    transforms = [_transform(axis.reversed(), size) for axis, size in zip(axes, tile, strict=True)]
+    inputs = _to_points(x, [(each.output, each.output_tiles) for each in transforms])
+    outputs = _to_points(dy, [(each.input, each.input_tiles) for each in transforms])
     products = jnp.einsum("ptc,pto->pco", _as_matrices(inputs), _as_matrices(outputs))
-    gradient = _kernel_matrix(transforms, x).T @ lax.collapse(products, 1, 3)
+    gradient = _kernel_matrix(transforms, x, flipped=True).T @ lax.collapse(products, 1, 3)
     return gradient.reshape(*(axis.taps for axis in axes), *products.shape[1:])
 
 
@@ -87,8 +98,9 @@ def _transform(axis: Axis, outputs: int) -> _Transform:
     return _Transform(polynomials, kernel, evaluation(outputs), input_tiles, output_tiles)
 
 
-def _kernel_matrix(transforms: Sequence[_Transform], like: Array) -> Array:
-    return jnp.asarray(np.kron(*(each.kernel for each in transforms)), like.dtype)
+def _kernel_matrix(transforms: Sequence[_Transform], like: Array, flipped: bool) -> Array:
+    matrix = np.kron(*(each.kernel for each in transforms))
+    return jnp.asarray(matrix[:, ::-1] if flipped else matrix, like.dtype)
 
 
 def _to_points(x: Array, steps: Sequence[tuple[np.ndarray, Axis]]) -> Array:

@@ -1,0 +1,20 @@
+"""Looking through a traced program."""
+
+from collections.abc import Iterator
+from math import prod
+from typing import Any
+
+from jax.extend.core import subjaxprs
+
+
+def equations(jaxpr: Any) -> Iterator[Any]:
+    """Those of inner programs too."""
+    yield from jaxpr.eqns
+    for inner in subjaxprs(jaxpr):
+        yield from equations(inner)
+
+
+def array_sizes(jaxpr: Any) -> Iterator[int]:
+    """The number of values in each array that it computes."""
+    made = (variable.aval for equation in equations(jaxpr) for variable in equation.outvars)
+    return (prod(getattr(aval, "shape", ())) for aval in made)
