@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-real_data = pytest.mark.real_data
+slow = pytest.mark.slow
 
 
 def run(name, folder):
@@ -21,16 +21,16 @@ def run(name, folder):
         ("quickstart", "Test accuracy:", 0.97, 1),
         ("custom_loop", "80% interval:", 0.65, 0.95),
         ("optimizers", "Saddle, Adam: ends at", -0.25, -0.24),
-        pytest.param("fashion_mnist", "\nConvNet test accuracy:", 0.90, 1, marks=real_data),
-        pytest.param("adult", "Test AUC:", 0.92, 1, marks=real_data),
-        pytest.param("california_housing", "Test MSE:", 0, 0.30, marks=real_data),
-        pytest.param("banking77", "Test accuracy:", 0.89, 1, marks=real_data),
+        pytest.param("fashion_mnist", "\nConvNet test accuracy:", 0.90, 1, marks=slow),
+        pytest.param("adult", "Test AUC:", 0.92, 1, marks=slow),
+        pytest.param("california_housing", "Test MSE:", 0, 0.30, marks=slow),
+        pytest.param("banking77", "Test accuracy:", 0.89, 1, marks=slow),
     ],
 )
 def test_the_figure_is_reached(name, label, low, high, tmp_path):
     assert low <= float(re.search(rf"{label} (-?[\d.]+)", run(name, tmp_path))[1]) <= high
 
 
-@real_data
+@slow
 def test_word2vec_finds_synonyms(tmp_path):
     assert re.search(r"stolen: .*\b(lost|stole)\b", run("word2vec", tmp_path))

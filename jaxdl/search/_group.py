@@ -3,24 +3,25 @@
 import dataclasses
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from math import prod
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from flax import linen
+from flax import core, linen
 
 from jaxdl.search._space import Params
 from jaxdl.search._study import Trial
-from jaxdl.train import Diverged, Trained, init, make_eval_step
+from jaxdl.train import Diverged, Trained, make_eval_step
 from jaxdl.train._data import Block
 from jaxdl.train._history import as_validation
 from jaxdl.train._loop import divergence
 from jaxdl.train._model import Tree
-from jaxdl.train._program import array_sizes
+from jaxdl.train._program import array_shapes
 from jaxdl.train._runner import Runner, Totals
 from jaxdl.train._setup import Setup
-from jaxdl.train._state import compile_initializer
+from jaxdl.train._state import initial_state, initializer
 
 Build = Callable[[Params], Any]
 
@@ -61,13 +62,14 @@ class Group:
     ) -> None:
         """Traces the step, so it raises whatever building or calling the model does."""
         self._setup, self._batch_size, self._shuffle = setup, batch_size, shuffle
-        self._given, self._own_seeds = variables, "seed" in traced
+        self._given = variables = variables and core.unfreeze(dict(variables))
+        self._own_seeds = "seed" in traced
 
         def built(traced: dict[str, Any]) -> tuple[Any, Any]:
             return checked_build(build, fixed | traced)
 
         def start(traced: dict[str, Any], key: Any, variables: Tree) -> Tree:
-            return init(*built(traced), key, setup.example, variables=variables)
+            return initial_state(*built(traced), key, setup.example, variables)
 
         def step(state: Tree, batch: Tree, traced: dict[str, Any]) -> Any:
             return setup.step(*built(traced), like)(state, batch)
@@ -83,7 +85,7 @@ class Group:
         batch = setup.sources.training.first_batch(batch_size)
         program = self._steps[0].trace(self._shapes, batch, traced).jaxpr.jaxpr
         self._example = traced
-        self._step_values = sum(array_sizes(program))
+        self._step_values = sum(map(prod, array_shapes(program)))
         self.state_bytes = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(self._shapes))
 
     def widen(self, jobs: int, memory_limit: int, vectorize: bool | None) -> None:
@@ -127,7 +129,7 @@ class Group:
 
     @functools.cached_property
     def _initializer(self) -> Callable[..., Tree]:
-        return compile_initializer(self._start)
+        return initializer(self._start)
 
     def _initial_state(self, job: Job) -> Tree:
         return self._initializer(job.traced, jax.random.key(job.seed), self._given)

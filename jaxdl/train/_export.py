@@ -19,6 +19,7 @@ from jax.experimental import multihost_utils
 from jaxdl._files import write_atomically
 from jaxdl.preprocessing._saving import from_json, to_json
 from jaxdl.train._inputs import Tree
+from jaxdl.train._placement import Placement
 from jaxdl.train._predictor import Predictor
 
 FORMAT_VERSION = 1
@@ -30,7 +31,7 @@ def write(
     variables: Tree,
     example: Tree,
     preprocess: Any,
-    batch_size: int,
+    batch_sizes: dict[str, int],
 ) -> None:
     """Under `jax.distributed`, every process calls this, and the first one writes."""
     members: dict[str, Any] = {} if preprocess is None else {"preprocess.json": to_json(preprocess)}
@@ -58,7 +59,7 @@ def write(
     lengths = itertools.count()
     x = jax.tree.map_with_path(symbolic, _widest(functools.partial(apply, variables), example))
     compiled = export.export(jax.jit(function), platforms=("cpu", "cuda", "rocm", "tpu"))
-    manifest = {"format": FORMAT_VERSION, "jax": jax.__version__, "batch_size": batch_size}
+    manifest = {"format": FORMAT_VERSION, "jax": jax.__version__, **batch_sizes}
     members["manifest.json"] = json.dumps(manifest)
     members["variables.msgpack"] = serialization.msgpack_serialize(plain)
     members["function.jaxexport"] = bytes(compiled(plain, _builtin(x)).serialize())
@@ -86,12 +87,17 @@ class Exported:
 
     def predict(self, x: Any, batch_size: int | None = None) -> Any:
         """The model's outputs for raw rows, as from `Trained.predict`."""
-        size = batch_size or self._manifest["batch_size"]
+        size = batch_size or self._batch_size
         return Predictor(self._call, self._compiled[1], self.preprocess, size)(_builtin(x))
 
     def _call(self, x: Tree) -> Tree:
         function, example, variables = self._compiled
         return function(variables, jax.tree.map_with_path(_conform, x, example))
+
+    @functools.cached_property
+    def _batch_size(self) -> int:
+        usual = self._manifest["batch_size"]
+        return self._manifest.get("cpu_batch_size", usual) if Placement().on_cpu else usual
 
     @functools.cached_property
     def _compiled(self) -> tuple[Callable[..., Tree], Tree, Tree]:

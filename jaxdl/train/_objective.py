@@ -1,6 +1,7 @@
 """From a model's outputs to a batch's loss and metric summaries."""
 
 from collections.abc import Callable, Sequence
+from math import prod
 from typing import Any
 
 import jax
@@ -9,7 +10,7 @@ from jax import Array
 
 from jaxdl.metrics import Metric
 from jaxdl.train._model import Forward, Tree
-from jaxdl.train._program import array_sizes
+from jaxdl.train._program import array_shapes
 
 Loss = Callable[[Any, Any], Array]
 Logs = dict[str, Any]
@@ -79,7 +80,7 @@ def _forms(output: Array, label: Array) -> list[Array]:
 
 def _largest_array(loss: Loss, outputs: Tree, y: Tree) -> float:
     try:
-        return max(array_sizes(jax.make_jaxpr(loss)(outputs, y).jaxpr), default=0)
+        return max(map(prod, array_shapes(jax.make_jaxpr(loss)(outputs, y).jaxpr)), default=0)
     except (ValueError, TypeError, IndexError, AssertionError):
         return float("inf")
 

@@ -1,7 +1,6 @@
 """Looking through a traced program."""
 
 from collections.abc import Iterator
-from math import prod
 from typing import Any
 
 from jax.extend.core import subjaxprs
@@ -14,7 +13,7 @@ def equations(jaxpr: Any) -> Iterator[Any]:
         yield from equations(inner)
 
 
-def array_sizes(jaxpr: Any) -> Iterator[int]:
-    """The number of values in each array that it computes."""
+def array_shapes(jaxpr: Any) -> Iterator[tuple[int, ...]]:
+    """Of each array that it computes."""
     made = (variable.aval for equation in equations(jaxpr) for variable in equation.outvars)
-    return (prod(getattr(aval, "shape", ())) for aval in made)
+    return (getattr(aval, "shape", ()) for aval in made)

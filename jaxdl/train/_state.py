@@ -1,6 +1,7 @@
 """Everything that a training step changes, and how it starts."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from math import prod
 
 import jax
@@ -52,33 +53,35 @@ def init(
     >>> state.variables["params"]["kernel"].shape
     (3, 2)
     """
-
-    def build(key: Array, x: Tree, given: Tree) -> TrainState:
-        rngs = {"params": key, "dropout": jax.random.fold_in(key, 1)}
-        fresh = core.unfreeze(model.init(rngs, x, **mode_argument(model, False)))
-        fresh = _without_sown(fresh)
-        variables = fresh if given is None else _checked(_without_sown(given), fresh)
-        if not variables.get("params"):
-            raise ValueError(f"{type(model).__name__} has no parameters to train.")
-        # Any words but the key's own will do, and these take no hashing.
-        step_key = ~jax.random.key_data(key)[:2]
-        state = TrainState(
-            variables, optimizer.init(variables["params"]), jnp.int32(0), step_key, jnp.float32(1)
-        )
-        return jax.tree.map(lambda leaf: jnp.array(leaf, jnp.result_type(leaf)), state)
-
+    build = jax.jit(partial(initial_state, model, optimizer))
     args = key, x, None if variables is None else core.unfreeze(dict(variables))
     with jax.core.eval_context():
         top_level = get_opaque_trace_state()
     if get_opaque_trace_state() != top_level or jax.config.jax_disable_jit:
-        return jax.jit(build)(*args)
-    return compile_initializer(jax.jit(build).trace(*args))(*args)
+        return build(*args)
+    return initializer(build.trace(*args))(*args)
 
 
-def compile_initializer(traced: jax.stages.Traced) -> Callable[..., TrainState]:
-    """It runs once, so for a small model optimising it would take longer than it saves."""
+def initial_state(
+    model: linen.Module, optimizer: optax.GradientTransformation, key: Array, x: Tree, given: Tree
+) -> TrainState:
+    rngs = {"params": key, "dropout": jax.random.fold_in(key, 1)}
+    fresh = _without_sown(core.unfreeze(model.init(rngs, x, **mode_argument(model, False))))
+    variables = fresh if given is None else _checked(_without_sown(given), fresh)
+    if not variables.get("params"):
+        raise ValueError(f"{type(model).__name__} has no parameters to train.")
+    # Any words but the key's own will do, and these take no hashing.
+    step_key = ~jax.random.key_data(key)[:2]
+    state = TrainState(
+        variables, optimizer.init(variables["params"]), jnp.int32(0), step_key, jnp.float32(1)
+    )
+    return jax.tree.map(lambda leaf: jnp.array(leaf, jnp.result_type(leaf)), state)
+
+
+def initializer(traced: jax.stages.Traced) -> Callable[..., TrainState]:
+    """Compiles `initial_state`. It runs once, so optimising it takes longer than it saves."""
     size = sum(prod(leaf.shape) for leaf in jax.tree.leaves(traced.out_info.variables))
-    return traced.lower().compile({"xla_backend_optimization_level": 0} if size <= 2**18 else None)
+    return traced.lower().compile({"xla_backend_optimization_level": int(size > 2**18)})
 
 
 def _without_sown(variables: dict[str, Tree]) -> dict[str, Tree]:

@@ -18,8 +18,11 @@ from jaxdl.train._model import Tree, forward
 from jaxdl.train._objective import Logs, Loss
 from jaxdl.train._placement import Placement
 from jaxdl.train._predictor import Predictor
+from jaxdl.train._program import array_shapes
 from jaxdl.train._runner import Runner, Totals
 from jaxdl.train._step import make_eval_step
+
+_CACHED_VALUES = 2**19
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -58,7 +61,7 @@ class Trained:
         def function(x: Tree) -> Tree:
             return self._compiled_apply(self.variables, self._placement.put(x, axis=0))
 
-        size = batch_size or self._rows_per_batch()
+        size = batch_size or (self._rows_on_cpu if self._on_one_cpu else self._rows_per_batch())
         return Predictor(function, self._example, self.preprocess, size)(x)
 
     def evaluate(self, data: Any) -> dict[str, float]:
@@ -69,8 +72,8 @@ class Trained:
 
     def export(self, path: str | PathLike[str]) -> None:
         """Writes one file that `jaxdl.load` can predict from, without the model's code."""
-        size = self._rows_per_batch()
-        _export.write(path, self._apply, self.variables, self._example, self.preprocess, size)
+        sizes = {"batch_size": self._rows_per_batch(), "cpu_batch_size": self._rows_on_cpu}
+        _export.write(path, self._apply, self.variables, self._example, self.preprocess, sizes)
 
     def _scorer(self, source: Data, like: Tree) -> Callable[[Tree, int], dict[str, float]]:
         """The figures for `source`, as a function of variables `like` these and of the epoch."""
@@ -106,3 +109,20 @@ class Trained:
         """The training size, or a multiple of it for rows so small that calls would dominate."""
         per_row = sum(prod(x.shape) for x in jax.tree.leaves((self._example, self._outputs)))
         return self._batch_size * max(1, values // (per_row * self._batch_size))
+
+    @functools.cached_property
+    def _on_one_cpu(self) -> bool:
+        return self._placement.mesh is None and self._placement.on_cpu
+
+    @functools.cached_property
+    def _rows_on_cpu(self) -> int:
+        """Few enough for a layer's output to stay in cache, yet worth reading the weights for."""
+        rows = self._rows_per_batch()
+        x = jax.tree.map(
+            lambda a: jax.ShapeDtypeStruct((rows, *a.shape[1:]), a.dtype), self._example
+        )
+        program = self._compiled_apply.trace(self.variables, x).jaxpr.jaxpr
+        per_row = (prod(shape[1:]) for shape in array_shapes(program) if shape[:1] == (rows,))
+        weights = sum(leaf.size for leaf in jax.tree.leaves(self.variables))
+        most = max(_CACHED_VALUES, weights // 2) // max([1, *per_row])
+        return min(rows, 2 ** max(0, most.bit_length() - 1))

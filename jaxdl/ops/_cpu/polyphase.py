@@ -3,7 +3,7 @@
 from jax import Array, lax
 
 from jaxdl.ops._cpu.loops import own_loop
-from jaxdl.ops._cpu.windows import pad_spatial
+from jaxdl.ops._cpu.windows import grid, pad_spatial, take
 from jaxdl.ops._geometry import Axes, Axis
 
 
@@ -47,9 +47,8 @@ def _pack(x: Array, axes: Axes, padding: list[tuple[int, int]]) -> Array:
 
     def move(x: Array) -> Array:
         x = pad_spatial(x, padding)
-        batch, height, width, channels = x.shape
-        x = x.reshape(batch, height // down, down, width // across, across, channels)
-        return x.swapaxes(2, 3)
+        row, column, i, j = grid(x.shape[1] // down, x.shape[2] // across, down, across)
+        return take(x, row * down + i, column * across + j)  # A transpose would be scalar code.
 
     return x if down == across == 1 else lax.collapse(own_loop(move, x), 3, 6)
 
