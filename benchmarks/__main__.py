@@ -6,7 +6,7 @@ from pathlib import Path
 
 from benchmarks import report
 from benchmarks.harness import compare
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import WORKLOADS, machine
 
 parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
 parser.add_argument("workloads", nargs="*", help=f"default: all of {', '.join(WORKLOADS)}")
@@ -19,7 +19,9 @@ if unknown := set(args.workloads) - set(WORKLOADS):
     parser.error(f"unknown workloads {sorted(unknown)}; choose from {list(WORKLOADS)}")
 
 results = {}
-for name in args.workloads or WORKLOADS:
+for name in dict.fromkeys([*machine.WORKLOADS, *(args.workloads or WORKLOADS)]):
     results[name] = compare(name, args.rounds, tuple(args.skip), args.torch_python)
-    print(report.table(name, results[name]), flush=True)
-    report.write(results, args.output)
+    if name not in machine.WORKLOADS:
+        print(report.table(name, results), flush=True)
+        report.write(results, args.output)
+print(report.limits(results))

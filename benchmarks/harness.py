@@ -24,7 +24,7 @@ def compare(name, rounds, skip, torch_python):
 
 def check_agreement(name, results, tolerance):
     checks = {
-        key: np.array(result["check"]) for key, result in results.items() if "check" in result
+        key: np.array(result["check"]) for key, result in results.items() if result.get("check")
     }
     for contender, check in checks.items():
         reference = next(iter(checks.values()))
@@ -43,10 +43,12 @@ def _run(python, name, contender):
 def _summary(runs):
     if "not_run" in runs[0]:
         return runs[0]
-    medians = [float(np.median(run["samples_ms"])) for run in runs]
+    low, medians, high = np.transpose(
+        [np.quantile(r["samples_ms"], [0.25, 0.5, 0.75]) for r in runs]
+    )
     return {
         "median_ms": float(np.median(medians)),
-        "range_ms": [min(medians), max(medians)],
+        "range_ms": [float(min(low)), float(max(high))],
         "first_s": float(np.median([run["first_s"] for run in runs])),
         "peak_mb": max(run["peak_mb"] for run in runs),
         "versions": runs[0]["versions"],

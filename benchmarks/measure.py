@@ -18,11 +18,16 @@ class Measurement:
 
 @dataclasses.dataclass
 class Workload:
-    """The first contender is the one that the others are checked against and compared with."""
+    """The first contender is the one that the others are checked against and compared with.
+
+    `flops` and `bytes` are the least arithmetic and memory traffic of a plain implementation.
+    """
 
     description: str
     contenders: dict[str, Callable[[], Measurement]]
     tolerance: float = 1e-3
+    flops: float = 0
+    bytes: float = 0
 
 
 def flat(*arrays):

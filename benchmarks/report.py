@@ -6,33 +6,60 @@ import platform
 
 from matplotlib.figure import Figure
 
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import WORKLOADS, machine
 
 
 def table(name, results):
     lines = [
         f"**{name}**: {WORKLOADS[name].description}\n",
-        "| Contender | ms (range) | Relative time | First call, s | Peak MB |",
-        "|---|--:|--:|--:|--:|",
+        "| Contender | ms (range) | Relative time | Of the limit | First call, s | Peak MB |",
+        "|---|--:|--:|--:|--:|--:|",
     ]
-    for contender, result in results.items():
+    lines += [f"| {' | '.join(cells)} |" for cells in rows(name, results)]
+    return "\n".join(lines) + "\n"
+
+
+def rows(name, results):
+    flops, bandwidth = _rates(results)
+    least_ms = 1e3 * max(WORKLOADS[name].flops / flops, WORKLOADS[name].bytes / bandwidth)
+    for contender, result in results[name].items():
         if "not_run" in result:
-            lines.append(f"| {contender} | not run: {result['not_run']} | | | |")
+            yield [contender, f"not run: {result['not_run']}", *[""] * 4]
             continue
         median, low, high = map(_short, (result["median_ms"], *result["range_ms"]))
-        lines.append(
-            f"| {contender} | {median} ({low}-{high}) | {_relative(results)[contender]:.2f} "
-            f"| {result['first_s']:.1f} | {result['peak_mb']:.0f} |"
-        )
-    return "\n".join(lines) + "\n"
+        yield [
+            contender,
+            f"{median} ({low}-{high})",
+            f"{_relative(results[name])[contender]:.2f}",
+            f"{least_ms / result['median_ms']:.0%}" if least_ms else "",
+            f"{result['first_s']:.1f}",
+            f"{result['peak_mb']:.0f}",
+        ]
+
+
+def limits(results):
+    flops, bandwidth = _rates(results)
+    return (
+        f"Matrix products reach {flops / 1e9:.0f} GFLOP/s, and memory {bandwidth / 1e9:.0f} GB/s."
+    )
+
+
+def _rates(results):
+    seconds = {name: results[name]["JAX"]["median_ms"] / 1e3 for name in machine.WORKLOADS}
+    return (
+        WORKLOADS["matrix_product"].flops / seconds["matrix_product"],
+        WORKLOADS["memory_bandwidth"].bytes / seconds["memory_bandwidth"],
+    )
 
 
 def write(results, folder):
     folder.mkdir(parents=True, exist_ok=True)
-    machine = {"platform": platform.platform(), "cores": os.cpu_count()}
-    (folder / "results.json").write_text(json.dumps({**machine, "workloads": results}, indent=1))
-    (folder / "results.md").write_text("\n".join(table(*item) for item in results.items()))
-    chart(results).savefig(folder / "results.png", dpi=110)
+    host = {"platform": platform.platform(), "cores": os.cpu_count()}
+    (folder / "results.json").write_text(json.dumps({**host, "workloads": results}, indent=1))
+    compared = {name: each for name, each in results.items() if name not in machine.WORKLOADS}
+    tables = [table(name, results) for name in compared]
+    (folder / "results.md").write_text("\n".join([*tables, limits(results), ""]))
+    chart(compared).savefig(folder / "results.png", dpi=110)
 
 
 def chart(results):

@@ -13,10 +13,11 @@ PEERS = ("torch", "keras", "sklearn", "pandas", "optuna")
 
 try:
     result = dataclasses.asdict(WORKLOADS[sys.argv[1]].contenders[sys.argv[2]]())
-except ModuleNotFoundError as error:
-    if error.name not in PEERS:
+except ImportError as error:
+    # Some pairings of Flax and JAX cannot import NNX.
+    if error.name not in PEERS and sys.argv[1] != "nnx_hook":
         raise
-    result = {"not_run": f"{error.name} is not installed"}
+    result = {"not_run": f"{error.name} cannot be imported"}
 else:
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     result["peak_mb"] = peak / (2**20 if sys.platform == "darwin" else 2**10)

@@ -10,9 +10,13 @@ import pytest
 slow = pytest.mark.slow
 
 
-def run(name, folder):
-    script = Path(__file__).parents[1] / "examples" / f"{name}.py"
-    return subprocess.check_output([sys.executable, script], cwd=folder, text=True)
+EXAMPLES = Path(__file__).parents[1] / "examples"
+
+
+def run(command, folder):
+    name, *arguments = command.split()
+    script = EXAMPLES / f"{name}.py"
+    return subprocess.check_output([sys.executable, script, *arguments], cwd=folder, text=True)
 
 
 @pytest.mark.parametrize(
@@ -25,6 +29,13 @@ def run(name, folder):
         pytest.param("adult", "Test AUC:", 0.92, 1, marks=slow),
         pytest.param("california_housing", "Test MSE:", 0, 0.30, marks=slow),
         pytest.param("banking77", "Test accuracy:", 0.89, 1, marks=slow),
+        pytest.param("segmentation", "Test mean IoU:", 0.90, 1, marks=slow),
+        pytest.param("fine_tuning", "Fine-tuned test accuracy:", 0.8, 1, marks=slow),
+        pytest.param("residual_network --epochs 1", "Test accuracy:", 0.87, 1, marks=slow),
+        pytest.param("tune_wide_deep", "Test AUC:", 0.92, 1, marks=slow),
+        pytest.param(
+            "architecture_search --trials 4", "best validation accuracy:", 0.5, 1, marks=slow
+        ),
     ],
 )
 def test_the_figure_is_reached(name, label, low, high, tmp_path):

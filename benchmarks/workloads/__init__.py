@@ -3,9 +3,11 @@
 from benchmarks.workloads import (
     cnn,
     cross_entropy,
+    features,
     host,
     inference,
     kernels,
+    machine,
     memory,
     optimizer,
     small_fit,
@@ -16,6 +18,7 @@ from benchmarks.workloads import (
 WORKLOADS = {
     name: workload
     for module in (
+        machine,
         cnn,
         inference,
         wide_deep,
@@ -26,6 +29,7 @@ WORKLOADS = {
         host,
         kernels,
         memory,
+        features,
     )
     for name, workload in module.WORKLOADS.items()
 }

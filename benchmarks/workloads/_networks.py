@@ -20,6 +20,12 @@ class Network:
     steps: int  # In an epoch.
     mirrored: bool = False  # SAME padding of even sizes is the mirror image of PyTorch's.
 
+    def flops(self, training=False):
+        """For one image, by direct convolution. The first layer needs no gradient of its input."""
+        costs = []
+        _count(self.layers, *self.image[1:], costs)
+        return 2 * (3 * sum(costs) - costs[0] if training else sum(costs))
+
     def images(self, rows):
         return np.random.default_rng(0).standard_normal((rows, *self.image), np.float32)
 
@@ -29,6 +35,27 @@ class Network:
 
     def batches(self):
         return list(zip(*(np.split(array, self.steps) for array in self.data()), strict=True))
+
+
+def _count(layers, size, width, costs):
+    """Appends each layer's multiply-adds to `costs`, and returns the size and width after them."""
+    for layer in layers:
+        match layer:
+            case "conv", features, taps, stride, *_:
+                size = -(-size // stride)
+                costs.append((size * taps) ** 2 * width * (features or 1))
+                width = features or width
+            case "pool", taps, padding:
+                size = (size + 2 * padding - taps) // 2 + 1
+            case "residual", body, shortcut:
+                _count(shortcut, size, width, costs)
+                size, width = _count(body, size, width, costs)
+            case ("average",):
+                size = 1
+            case "dense", features:
+                costs.append(size**2 * width * features)
+                size, width = 1, features
+    return size, width
 
 
 def conv(features, size, stride=1, bias=False, padding=None):
@@ -101,7 +128,7 @@ NETWORKS = {
         "ResNet20",
         {},
         resnet([conv(16, 3), NORM], (16, 32, 64), 3, 10),
-        steps=8,
+        steps=16,
     ),
     "resnet18": Network(
         "ResNet-18",

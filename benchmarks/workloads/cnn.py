@@ -94,6 +94,7 @@ def workload(name, network):
         f"{network.description}, on {size}, batch {network.batch_size}; one training step",
         {label: partial(contender, network) for label, contender in contenders.items()},
         tolerance=1e-2,
+        flops=network.batch_size * network.flops(training=True),
     )
 
 

@@ -58,6 +58,7 @@ WORKLOADS = {
     f"{name}_predict_{batch_size}": Workload(
         f"{network.description}; the logits for a batch of {batch_size}",
         {label: partial(run, each, network, batch_size) for label, each in CONTENDERS.items()},
+        flops=batch_size * network.flops(),
     )
     for name, network in NETWORKS.items()
     for batch_size in (1, 64)

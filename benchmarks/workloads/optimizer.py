@@ -57,7 +57,10 @@ def with_torch(count, size):
 
 def workload(description, count, size, jit):
     contenders = {name: partial(with_jax, name, count, size, jit) for name in ("jaxdl", "optax")}
-    return Workload(description, contenders | {"PyTorch": partial(with_torch, count, size)})
+    contenders["PyTorch"] = partial(with_torch, count, size)
+    return Workload(
+        description, contenders, bytes=7 * 4 * count * size
+    )  # Four read, three written.
 
 
 WORKLOADS = {

@@ -109,6 +109,7 @@ def workload(rule, name):
         {label: partial(contender, 2_000_000, rule) for label, contender in contenders.items()},
         # optax's Adam also moves rows that are not in the batch.
         tolerance=0.05 if rule == "adam" else 1e-3,
+        flops=6 * BATCH * (COLUMNS * WIDTH * 100 + 100 * 50 + 50),
     )
 
 
