@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 
 import jaxdl
-from jaxdl import losses, models, preprocessing, train
+from jaxdl import losses, models, optim, preprocessing, search, train
 
 TABLE = {
     "age": [30, None, 52, 41, 30, 64],
@@ -37,6 +37,21 @@ def fit(folder, encoder, epochs):
         checkpoint_dir=folder / "checkpoints",
         verbose=False,
     )
+
+
+def tune(folder, trials):
+    data = np.arange(8.0).reshape(4, 2) / 8, np.arange(4.0)
+    study = search.tune(
+        lambda params: (models.MLP(hidden=params["hidden"]), optim.sgd(params["lr"])),
+        data,
+        {"lr": search.LogUniform(0.01, 0.1), "hidden": [(), (2,)]},
+        loss=losses.squared_error,
+        validation_data=data,
+        trials=trials,
+        directory=folder / "study",
+        verbose=False,
+    )
+    return study, study.trained.evaluate(data)["loss"]
 
 
 @pytest.fixture(params=sorted(Path(__file__).with_name("saved").iterdir()), ids=lambda p: p.name)
@@ -66,6 +81,16 @@ def test_the_scaler_and_the_text_encoder_transform_as_they_did(saved):
     assert preprocessing.load(folder / "scaler.json").transform([[3.0]]).tolist() == [[0.5]]
 
 
+def test_the_study_resumes(saved):
+    folder, _ = saved
+    values = [
+        json.loads(path.read_text())["value"] for path in sorted(folder.glob("study/trial*n"))
+    ]
+    assert len(values) == 2
+    assert tune(folder, 2)[1] == pytest.approx(min(values), rel=1e-5)
+    assert [trial.value for trial in tune(folder, 3)[0].trials[:2]] == values
+
+
 if __name__ == "__main__":
     target = Path(sys.argv[1])
     options = {"multi_valued": ["tags"], "hashed": {"user": 11}, "cross_buckets": 13}
@@ -76,5 +101,6 @@ if __name__ == "__main__":
     (words := preprocessing.TextEncoder().fit(TEXTS)).save(target / "text.json")
     record = {"logits": trained.predict(TABLE).tolist(), "ids": words.transform(TEXTS).tolist()}
     record["losses"] = fit(target / "longer", features, 3).history["loss"]
+    tune(target, 2)
     shutil.rmtree(target / "longer")
     (target / "expected.json").write_text(json.dumps(record))

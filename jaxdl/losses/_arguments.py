@@ -5,13 +5,15 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from jaxdl._arrays import wide_type
+
 Axis = int | tuple[int, ...] | None
 
 
 def wide(x: ArrayLike) -> Array:
     """As an array of at least float32."""
     x = jnp.asarray(x)
-    return x.astype(jnp.promote_types(x.dtype, jnp.float32))
+    return x.astype(wide_type(x))
 
 
 def class_axes(axis: Axis, x: Array) -> tuple[int, ...]:
@@ -39,7 +41,13 @@ def distributions(name: str, axis: Axis, **pair: ArrayLike) -> tuple[Array, Arra
         classes = class_axes(axis, predictions)
         sizes = enumerate(zip(shape, predictions.shape, strict=True))
         if all(own == size or (own == 1 and dim not in classes) for dim, (own, size) in sizes):
-            targets = jnp.broadcast_to(targets, predictions.shape)
+            shared, targets = (
+                shape != predictions.shape,
+                jnp.broadcast_to(targets, predictions.shape),
+            )
+            if shared:  # Class numbers held as floats may happen to have that shape too.
+                total = wide(targets).sum(classes, keepdims=True)
+                targets = jnp.where(abs(total - 1) < 0.05, targets, jnp.nan)
     if targets.shape != predictions.shape:
         raise ValueError(
             f"{name}: {first} {predictions.shape} and {second} {targets.shape} must have the "

@@ -134,7 +134,8 @@ def _check_shapes(logits: Array, labels: Array, axes: tuple[int, ...]) -> None:
     if labels.shape != examples:
         raise ValueError(
             f"{name}: logits {logits.shape} need labels of shape {examples}, got {labels.shape}. "
-            "For one-hot labels, use softmax_cross_entropy."
+            "For one-hot labels, use softmax_cross_entropy; for one logit a row, "
+            "sigmoid_binary_cross_entropy."
         )
     if all(logits.shape[dim] == 1 for dim in axes):
         raise ValueError(

@@ -9,6 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxdl._arrays import check_aligned
+
 Values = Any  # A NumPy or a JAX array: the arithmetic runs in the library that holds the data.
 
 
@@ -27,6 +29,7 @@ class Metric(abc.ABC):
 
     def summarize(self, outputs: Values, labels: Values, weights: Values = None) -> Values:
         """`weights` has one entry for each example, or for each label."""
+        check_aligned(outputs=outputs, labels=labels, weights=weights)
         traced = any(isinstance(x, jax.core.Tracer) for x in (outputs, labels, weights))
         xp = jnp if traced else np
         outputs, labels = xp.asarray(outputs), xp.asarray(labels)

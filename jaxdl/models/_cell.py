@@ -55,6 +55,7 @@ class CellLayer(linen.Module):
     cell: Cell
     features: int
     strides: int = 1
+    last_strides: int = 1  # Of the cell before, by which `earlier` is larger than `last`.
     dtype: Dtype | None = None
 
     @linen.compact
@@ -62,8 +63,7 @@ class CellLayer(linen.Module):
         used = {*self.cell.outputs, *(state for block in self.cell.blocks for state in block[::2])}
         states: list[Any] = [last, None]
         if earlier is not None and 0 in used:
-            stride = 1 if earlier.shape[1:3] == last.shape[1:3] else 2
-            states[0] = self._project(earlier, stride, train)
+            states[0] = self._project(earlier, self.last_strides, train)
         if 1 in used:
             states[1] = self._project(last, 1, train)
 

@@ -24,9 +24,9 @@ class Reach(NamedTuple):
         return Reach(first, last, self.jump * stride)
 
 
-# A reach for each spatial axis. It is empty before any window, and None once positions are mixed.
-Field = tuple[Reach, ...] | None
-Visitor = Callable[[Any, int, Field], None]
+# A reach for each axis after the batch, up to the first whose positions have been mixed.
+Field = tuple[Reach, ...]
+Visitor = Callable[[Any, int, Field | None], None]
 
 
 def walk(
@@ -35,6 +35,7 @@ def walk(
     """Calls `visit(equation, multiply-adds, its result's field)` in order, inner ones too.
 
     Fields are given and returned by position, for just the values that depend on the data.
+    The others have None.
     """
     fields: dict[Any, Field] = {jaxpr.invars[i]: field for i, field in inputs.items()}
 
@@ -45,12 +46,12 @@ def walk(
     for equation in jaxpr.eqns:
         given, outputs = read(equation.invars), list(enumerate(equation.outvars))
         results = {i: _field(equation, given, each.aval.shape) for i, each in outputs if given}
-        visit(equation, repeats * _macs(equation), results.get(0, ()))
+        visit(equation, repeats * _macs(equation), results.get(0))
         for program in _inner_programs(equation):
             if equation.primitive.name in ("scan", "while", "cond"):
-                unknown: dict[int, Field] = dict.fromkeys(range(len(program.invars)))
+                unknown: dict[int, Field] = dict.fromkeys(range(len(program.invars)), ())
                 walk(program, unknown, visit, repeats * equation.params.get("length", 1))
-                results = dict.fromkeys(results)
+                results = dict.fromkeys(results, ())
             else:
                 results = walk(program, given, visit, repeats)
         fields.update({equation.outvars[i]: field for i, field in results.items()})
@@ -81,36 +82,31 @@ def _macs(equation: Any) -> int:
 
 
 def _field(equation: Any, given: dict[int, Field], shape: Sequence[int]) -> Field:
-    if None in given.values():
-        return None
-    name, params = equation.primitive.name, equation.params
+    name, params, field = equation.primitive.name, equation.params, given.get(0, ())
     if windows := _windows(equation):
         spans, strides, padding, holes = windows
-        field = given.get(0) or (Reach(),) * len(spans)
-        if len(field) != len(spans) or max(holes) > 1:
-            return None
+        if len(field) < len(spans) or max(holes) > 1 or len(given) > 1:
+            return ()
         return tuple(map(Reach.through, field, spans, strides, (low for low, _ in padding)))
-    known = [(field, equation.invars[i].aval.shape) for i, field in given.items() if field]
-    if not known:
-        return ()
-    field, before = known[0]
-    spatial = slice(1, 1 + len(field))
     if name == "pad" and not any(holes for *_, holes in params["padding_config"]):
-        lows = (low for low, *_ in params["padding_config"][spatial])
+        lows = (low for low, *_ in params["padding_config"][1:])
         return tuple(reach.through(low=low) for reach, low in zip(field, lows, strict=False))
     if name == "slice":
         strides = params["strides"] or (1,) * len(shape)
-        steps = zip(field, strides[spatial], params["start_indices"][spatial], strict=False)
+        steps = zip(field, strides[1:], params["start_indices"][1:], strict=False)
         return tuple(reach.through(1, stride, -start) for reach, stride, start in steps)
-    over_space = name == "dot_general" and params["dimension_numbers"][0][0] != (len(before) - 1,)
-    jumps = {tuple(reach.jump for reach in field) for field, _ in known}
-    moved = any(other[spatial] != shape[spatial] for _, other in known)
-    if over_space or moved or len(jumps) > 1 or name.startswith(_MIXING):
-        return None
-    return tuple(
-        Reach(min(each.first for each in axis), max(each.last for each in axis), axis[0].jump)
-        for axis in zip(*(field for field, _ in known), strict=True)
-    )
+    if name.startswith(_MIXING) and 0 in given:
+        return ()
+    summed = params["dimension_numbers"][0][0] if name == "dot_general" else params.get("axes", ())
+    merged = []
+    for axis, reaches in enumerate(zip(*given.values(), strict=False), start=1):
+        sizes = {equation.invars[i].aval.shape[axis : axis + 1] for i in given}
+        jumps = {reach.jump for reach in reaches}
+        if axis in summed or sizes != {shape[axis : axis + 1]} or len(jumps) > 1:
+            break
+        firsts, lasts, _ = zip(*reaches, strict=True)
+        merged.append(Reach(min(firsts), max(lasts), *jumps))
+    return tuple(merged)
 
 
 def _windows(equation: Any) -> tuple[Any, ...] | None:

@@ -78,7 +78,7 @@ class ConvNet(_Stages):
 
     @linen.compact
     def __call__(self, x: Array, train: bool = False) -> Array:
-        x = check_images(self, x)
+        x = check_images(self, x, may_be_signal=True)
         for features, size, stride, pool in self._stages():
             x = nn.Conv(features, (size, size), stride, dtype=self.dtype)(x)
             if pool and self.activation is linen.relu:
@@ -115,7 +115,7 @@ class SeparableConvNet(_Stages):
         def finish(x: Array) -> Array:
             return self.activation(block_norm(train, self.dtype)(x))
 
-        x = check_images(self, x)
+        x = check_images(self, x, may_be_signal=True)
         options: dict[str, Any] = {"use_bias": False, "dtype": self.dtype}
         x = finish(nn.Conv(self.stem, (3, 3), **options)(x))
         for features, size, stride, pool in self._stages():

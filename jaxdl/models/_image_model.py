@@ -52,15 +52,15 @@ class ImageModel(linen.Module):
     @linen.nowrap
     def _checked(self, x: Any) -> Array:
         x, name = check_images(self, x), type(self).__name__
-        _, height, width, channels = x.shape
-        if not is_static(height, width):
-            return x
-        if height in (1, 3) and min(width, channels) > 4:
+        height, width = x.shape[1:3]
+        if self.num_classes < 1:
+            raise ValueError(f"{name}: for no head, pass return_features=True, not num_classes=0.")
+        if self.preprocess and not jnp.issubdtype(x.dtype, jnp.floating):
             raise ValueError(
-                f"{name}: images must have channels last, got {x.shape}. Pass "
-                "x.transpose(0, 2, 3, 1)."
+                f"{name}: these weights expect prepared images, got {x.dtype}. Pass "
+                "preprocess=model.preprocess to fit, or call model.preprocess.transform."
             )
-        if min(height, width) < self.smallest:
+        if is_static(height, width) and min(height, width) < self.smallest:
             raise ValueError(
                 f"{name}: images must be at least {self.smallest}x{self.smallest}, got "
                 f"{height}x{width}. Resize or pad them."

@@ -57,7 +57,9 @@ class NASNetMobile(ImageModel):
         cells = [] if self.small_stem else [(self.reduction, -2, 2), (self.reduction, -1, 2)]
         for stage, count in enumerate(self.blocks):
             cells += [(self.reduction, stage, 2)] * (stage > 0) + [(self.normal, stage, 1)] * count
+        last_stride = 1
         for cell, stage, stride in cells:
-            layer = CellLayer(cell, self._scaled(self.features * 2**stage), stride, self.dtype)
-            earlier, x = x, layer(earlier, x, train)
+            features = self._scaled(self.features * 2**stage)
+            layer = CellLayer(cell, features, stride, last_stride, self.dtype)
+            earlier, x, last_stride = x, layer(earlier, x, train), stride
         return linen.relu(x).mean((1, 2))

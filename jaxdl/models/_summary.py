@@ -12,7 +12,7 @@ from flax import linen
 from jax.ad_checkpoint import checkpoint_name
 
 from jaxdl._table import format_table
-from jaxdl.models._census import Field, walk
+from jaxdl.models._census import Field, Reach, walk
 from jaxdl.nn._mode import mode_argument
 
 _MARK = "jaxdl.summary "
@@ -26,8 +26,8 @@ class Layer:
     Attributes:
         name: Its path among the variables.
         output_shape: Of its first output.
-        receptive_field: How many inputs an output depends on along each spatial axis. None where
-            there is no convolution or pool yet, or once positions have been mixed or enlarged.
+        receptive_field: How many inputs an output depends on along each spatial axis. None once
+            positions have been mixed or enlarged.
     """
 
     name: str
@@ -71,7 +71,7 @@ def summary(model: linen.Module, x: Any, *, depth: int | None = None, **kwargs: 
     """Each layer's output shape, parameters, multiply-adds and receptive field. Nothing is run.
 
     Args:
-        x: A batch, or a `jax.ShapeDtypeStruct`, or a pytree of either.
+        x: A batch, or a pytree of them. A shape, with the batch size first, stands for floats.
         depth: Modules nested deeper than this are counted in their parents' rows.
         kwargs: Further arguments of the model.
 
@@ -83,7 +83,9 @@ def summary(model: linen.Module, x: Any, *, depth: int | None = None, **kwargs: 
     ---------------------------------------------------------------------
     Total                             152          3,600
     """
-    if isinstance(x, list) and not hasattr(x[0], "shape"):
+    if isinstance(x, tuple) and all(isinstance(size, int) for size in x):
+        x = jax.ShapeDtypeStruct(x, jnp.float32)
+    elif hasattr(x, "columns") or (isinstance(x, list) and not hasattr(x[0], "shape")):
         x = np.asarray(x)
     key, kwargs = jax.random.key(0), mode_argument(model, False) | kwargs
     variables = jax.eval_shape(lambda x: model.init(key, x, **kwargs), x)
@@ -119,11 +121,12 @@ def _calls(jaxpr: Any, first_input: int, depth: int | None) -> list[Layer]:
     running: list[Layer] = []
     finished: list[Layer] = []
 
-    def visit(equation: Any, macs: int, field: Field) -> None:
+    def visit(equation: Any, macs: int, field: Field | None) -> None:
         primitive = equation.primitive.name
         label = equation.params["name"] if primitive == "name" else ""
-        sizes = tuple(reach.last - reach.first + 1 for reach in field or ()) or None
-        if primitive in _POOLS and field != ():  # Pools are functions, but belong in the table.
+        spatial = field[: equation.outvars[0].aval.ndim - 2] if field else ()
+        sizes = tuple(reach.last - reach.first + 1 for reach in spatial) or None
+        if primitive in _POOLS and field is not None:  # Functions, but they belong in the table.
             path = [*filter(None, running[-1].name.split("/")), _POOLS[primitive]]
             if depth is None or len(path) <= depth:
                 shape = equation.outvars[0].aval.shape
@@ -141,5 +144,6 @@ def _calls(jaxpr: Any, first_input: int, depth: int | None) -> list[Layer]:
         elif macs:
             running[-1].macs += macs
 
-    walk(jaxpr, dict.fromkeys(range(first_input, len(jaxpr.invars)), ()), visit)
+    inputs = list(enumerate(jaxpr.invars))[first_input:]
+    walk(jaxpr, {i: (Reach(),) * (x.aval.ndim - 1) for i, x in inputs}, visit)
     return finished

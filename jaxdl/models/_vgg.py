@@ -34,6 +34,10 @@ class VGG(ImageModel):
 
     @linen.nowrap
     def _stages(self, x: Array, train: bool, pool_padding: str) -> list[Array]:
+        if len(self.blocks) != 5:
+            raise ValueError(
+                f"{type(self).__name__}: blocks must have 5 stages, got {self.blocks}."
+            )
         outputs = []
         for count, features in zip(self.blocks, (64, 128, 256, 512, 512), strict=True):
             for block in range(1, count + 1):

@@ -11,6 +11,8 @@ from flax import linen
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxdl._arrays import wide_type
+
 Constraint = Callable[[Array], Array]
 
 # While `constrain` runs: the projections so far, so that a shared layer is not projected twice.
@@ -83,5 +85,5 @@ def project(module: linen.Module, name: str, constraint: Constraint) -> None:
 
 
 def _norms(weights: Array, axis: int | tuple[int, ...]) -> Array:
-    wide = weights.astype(jnp.promote_types(weights.dtype, jnp.float32))
+    wide = weights.astype(wide_type(weights))
     return jnp.sqrt(jnp.square(wide).sum(axis, keepdims=True))

@@ -51,6 +51,12 @@ class DepthwiseConv(linen.Module):
 
     @linen.compact
     def __call__(self, inputs: Array) -> Array:
+        if np.ndim(self.kernel_size) == 0 and inputs.ndim > 3:
+            raise ValueError(
+                f"kernel_size={self.kernel_size} is one-dimensional, as in Flax, but the input is "
+                f"{inputs.shape}. For images, pass ({self.kernel_size}, {self.kernel_size}); for "
+                f"sequences, ({self.kernel_size},)."
+            )
         channels = inputs.shape[-1]
         options = _fields(self, *_WINDOW, *_WEIGHTS, "use_bias")
         conv = Conv(channels * self.channel_multiplier, feature_group_count=channels, **options)

@@ -7,7 +7,7 @@ from flax import linen
 from jax import Array
 
 from jaxdl.nn._constraints import Constraint, project
-from jaxdl.nn._regularizers import Regularizer, add_penalty
+from jaxdl.nn._regularizers import L1L2, Regularizer, add_penalty, l1, l2
 
 
 class Dense(linen.Dense):
@@ -35,6 +35,7 @@ class Dense(linen.Dense):
 
     @linen.compact
     def __call__(self, inputs: Array) -> Array:
+        self._check()
         y = _activation(self.activation)(super().__call__(inputs))
         for name in ("kernel", "bias") if self.use_bias else ("kernel",):
             if regularizer := getattr(self, f"{name}_regularizer"):
@@ -46,6 +47,20 @@ class Dense(linen.Dense):
             value = self.activity_regularizer(y) / (y.shape[0] if y.ndim > 1 else 1)
             add_penalty(self, "activity_penalty", value, once=False)
         return y
+
+    @linen.nowrap
+    def _check(self) -> None:
+        if isinstance(self.use_bias, str) or callable(self.use_bias):
+            raise TypeError(
+                f"Dense: the second argument is use_bias, as in Flax, got {self.use_bias!r}. "
+                "Pass it as activation=."
+            )
+        for part in ("kernel", "bias", "activity"):
+            given = getattr(self, f"{part}_regularizer")
+            if given is not None and (not callable(given) or given in (l1, l2, L1L2)):
+                raise TypeError(
+                    f"Dense: {part}_regularizer must be like nn.l2(1e-4), got {given!r}."
+                )
 
 
 def _activation(activation: Callable[[Array], Array] | str | None) -> Callable[[Array], Array]:

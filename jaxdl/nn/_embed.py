@@ -8,6 +8,7 @@ from jax import Array
 from jax.typing import ArrayLike
 
 from jaxdl import ops
+from jaxdl._arrays import wide_type
 
 
 class Embed(linen.Embed):
@@ -46,6 +47,6 @@ def masked_pool(
         return jnp.where(mask.any(-2), jnp.where(mask, x, -jnp.inf).max(-2, initial=-jnp.inf), 0)
     if mode not in ("sum", "mean"):
         raise ValueError(f"masked_pool: mode must be 'sum', 'mean' or 'max', got {mode!r}.")
-    sums = jnp.where(mask, x, 0).sum(-2, dtype=jnp.promote_types(x.dtype, jnp.float32))
+    sums = jnp.where(mask, x, 0).sum(-2, dtype=wide_type(x))
     pooled = sums if mode == "sum" else sums / jnp.maximum(mask.sum(-2), 1)
     return pooled.astype(jnp.result_type(x, float))

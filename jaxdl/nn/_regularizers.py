@@ -12,6 +12,8 @@ from flax import linen
 from jax import Array
 from jax.typing import ArrayLike
 
+from jaxdl._arrays import wide_type
+
 Regularizer = Callable[[Array], Array]
 
 _required = ContextVar("penalties_required", default=False)
@@ -34,7 +36,7 @@ class L1L2:
                 raise ValueError(f"L1L2: {name} must not be negative, got {value}.")
 
     def __call__(self, x: Array) -> Array:
-        x = x.astype(jnp.promote_types(x.dtype, jnp.float32))
+        x = x.astype(wide_type(x))
         # sign(x) * x has gradient 0 at 0, where abs would push a zero weight away.
         return (jnp.sign(x) * x).sum() * self.l1 + jnp.square(x).sum() * self.l2
 

@@ -10,6 +10,7 @@ from jax import Array, lax
 from jax.typing import ArrayLike
 from numpy.lib.array_utils import normalize_axis_tuple
 
+from jaxdl._arrays import wide_type
 from jaxdl.ops._norm_primitive import affine, deviation_sums
 from jaxdl.ops._primitive import vary_like
 
@@ -100,7 +101,7 @@ def _batch_stats(
     axis_name: AxisName,
     groups: IndexGroups,
 ) -> BatchStats:
-    x = x.astype(_wide(x))
+    x = x.astype(wide_type(x))
     reduced = tuple(dim for dim in range(x.ndim) if dim not in features)
 
     def across_devices(sums: Array) -> Array:
@@ -145,8 +146,8 @@ def _batch_norm(
     scale: Array | None = None,
     bias: Array | None = None,
 ) -> Array:
-    dtype = x.dtype if jnp.issubdtype(x.dtype, jnp.inexact) else _wide(x)
-    x = x.astype(_wide(x))
+    dtype = x.dtype if jnp.issubdtype(x.dtype, jnp.inexact) else wide_type(x)
+    x = x.astype(wide_type(x))
     if mask is not None:
         x = jnp.where(mask | jnp.isfinite(x), x, 0)
     gain = lax.rsqrt(var.astype(x.dtype) + epsilon) * (1 if scale is None else scale)
@@ -154,10 +155,6 @@ def _batch_norm(
     reduced = tuple(dim for dim in range(x.ndim) if dim not in features)
     mean, gain, bias = (jnp.expand_dims(v.astype(x.dtype), reduced) for v in (mean, gain, bias))
     return affine(x, mean, gain, bias, reduced).astype(dtype)
-
-
-def _wide(x: Array) -> jnp.dtype:
-    return jnp.promote_types(x.dtype, jnp.float32)
 
 
 def _as_mask(mask: ArrayLike | None, x: Array) -> Array | None:

@@ -7,6 +7,8 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jaxdl._arrays import wide_type
+
 
 @partial(jax.jit, static_argnames="size")
 def local_response_norm(
@@ -20,7 +22,7 @@ def local_response_norm(
     [0.25, 0.25]
     """
     x = jnp.asarray(x)
-    squares = jnp.square(x.astype(jnp.promote_types(x.dtype, jnp.float32)))
+    squares = jnp.square(x.astype(wide_type(x)))
     padded = jnp.pad(squares, [(0, 0)] * (x.ndim - 1) + [(size // 2, (size - 1) // 2)])
     sums = sum(lax.slice_in_dim(padded, i, i + x.shape[-1], axis=-1) for i in range(size))
     return (x * (k + alpha * sums) ** -beta).astype(jnp.result_type(x, float))

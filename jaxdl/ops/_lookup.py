@@ -7,6 +7,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.extend.core import get_opaque_trace_state
 from jax.typing import ArrayLike
@@ -34,6 +35,8 @@ def lookup(table: ArrayLike, ids: ArrayLike) -> Array:
     >>> lookup(jnp.array([[1.0], [2.0]]), jnp.array([1, -1])).ravel().tolist()
     [2.0, nan]
     """
+    if isinstance(ids, np.ndarray) and ids.dtype.kind in "iu" and ids.dtype.itemsize > 4:
+        ids = np.where(ids < np.shape(table)[0], ids.astype(np.int64), -1).clip(-1)  # Or they wrap.
     ids = jnp.asarray(ids)
     if not jnp.issubdtype(ids.dtype, jnp.integer):
         raise ValueError(f"lookup: ids must be integers, got {ids.dtype}.")

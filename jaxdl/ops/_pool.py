@@ -10,6 +10,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jaxdl._arrays import wide_type
 from jaxdl.ops._geometry import Axes, Axis, is_static
 from jaxdl.ops._pool_primitive import max_p, stock_max, stock_sum, sum_p
 from jaxdl.ops._primitive import call_sharded
@@ -65,7 +66,7 @@ def _max_pool(x: Array, axes: Axes) -> Array:
 @partial(jax.jit, static_argnums=(1, 2))
 def _avg_pool(x: Array, axes: Axes, count_include_pad: bool) -> Array:
     dtype = x.dtype if jnp.issubdtype(x.dtype, jnp.inexact) else jnp.result_type(float)
-    wide = jnp.promote_types(dtype, jnp.float32)
+    wide = wide_type(dtype)
     sums = _pool(x.astype(wide), axes, stock_sum, partial(sum_p.bind, transposed=False))
     if count_include_pad:
         return (sums / prod(axis.taps for axis in axes)).astype(dtype)

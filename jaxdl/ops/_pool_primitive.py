@@ -17,6 +17,7 @@ from jax import Array, lax
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching
 
+from jaxdl._arrays import wide_type
 from jaxdl.ops._cpu import pool as cpu
 from jaxdl.ops._cpu.loops import MAX_TERMS
 from jaxdl.ops._geometry import Axes
@@ -64,7 +65,7 @@ def _pool_primitive(
         if unrolls_taps and prod(axis.taps for axis in axes) > MAX_TERMS:
             return stock(*operands, axes=axes, **params)
         dtype = operands[0].dtype
-        wide = jnp.promote_types(dtype, jnp.float32)
+        wide = wide_type(dtype)
         return kernel(*(operand.astype(wide) for operand in operands), axes).astype(dtype)
 
     def batch(operands: Sequence[Array], dims: Sequence[Any], **params: Any) -> tuple[Array, int]:

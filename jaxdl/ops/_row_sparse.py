@@ -9,6 +9,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxdl._arrays import wide_type
 from jaxdl.ops._cpu.loops import own_loop
 
 _UNSET = 2**31 - 1
@@ -63,7 +64,7 @@ class RowSparse:
         rows = jnp.asarray(self.rows).reshape(ids.size, *self.rows.shape[self.ids.ndim :])
         first = _first_occurrences(ids)
         ids = jnp.where(first == jnp.arange(ids.size), ids.astype(int), -1)
-        rows = rows.astype(jnp.promote_types(rows.dtype, jnp.float32))
+        rows = rows.astype(wide_type(rows))
         return RowSparse(ids, jnp.zeros_like(rows).at[first].add(rows), distinct=True)
 
 

@@ -6,11 +6,11 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from jaxdl._arrays import Tree
 from jaxdl.optim._pair import (
     Optimizer,
     Rate,
     Scalar,
-    Tree,
     descend,
     map_rule,
     pair,

@@ -7,11 +7,11 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from jaxdl._arrays import Tree
 from jaxdl.optim._pair import (
     Optimizer,
     Rate,
     Scalar,
-    Tree,
     advance,
     counter,
     descend,

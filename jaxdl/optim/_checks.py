@@ -29,7 +29,7 @@ def _checked(name: str, key: str, value: Any) -> Any:
     half = getattr(value, "dtype", None) in (jnp.bfloat16, jnp.float16)
     if not isinstance(value, jax.core.Tracer):
         number = np.asarray(value)
-        if number.dtype.kind in "USO":
+        if number.dtype.kind in "USO" or isinstance(value, tuple | list):
             raise TypeError(f"{name}: {key} must be a number, got {value!r}.")
         if key in _DECAYS and not np.all((number >= 0) & (number < 1)):
             hint = (

@@ -8,12 +8,12 @@ import jax.numpy as jnp
 import optax
 from jax import Array
 
+from jaxdl._arrays import Tree
 from jaxdl.ops import is_row_sparse
 from jaxdl.optim._checks import check_matches
 from jaxdl.optim._pair import (
     Optimizer,
     Scalar,
-    Tree,
     declare_sparse,
     map_values,
     pair,
@@ -50,6 +50,10 @@ def chain(*transformations: optax.GradientTransformation) -> Optimizer:
     >>> optimizer.update(8.0, optimizer.init(0.0))[0].item()
     -2.0
     """
+    if not all(hasattr(each, "update") for each in transformations):
+        raise TypeError(
+            "chain takes transformations, as in chain(clip_by_global_norm(1), sgd(0.1))."
+        )
 
     def leaves(params: Tree) -> Tree:
         each = (sparse_leaves(transformation, params) for transformation in transformations)

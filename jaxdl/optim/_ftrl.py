@@ -5,11 +5,11 @@ from typing import Any, NamedTuple
 import jax.numpy as jnp
 from jax import Array
 
+from jaxdl._arrays import Tree
 from jaxdl.optim._pair import (
     Optimizer,
     Rate,
     Scalar,
-    Tree,
     advance,
     map_rule,
     pair,

@@ -11,10 +11,10 @@ import optax
 from jax import Array
 from jax.sharding import NamedSharding, PartitionSpec
 
+from jaxdl._arrays import Tree, wide_type
 from jaxdl.ops import RowSparse, is_row_sparse
 from jaxdl.optim._checks import check_hyperparameters, check_matches
 
-Tree = Any
 Scalar = Any  # A number, or an array that may be traced.
 Rate = Any  # A Scalar, or a schedule: a function of the step count.
 Optimizer: TypeAlias = optax.GradientTransformationExtraArgs
@@ -39,6 +39,8 @@ def pair(
     static = tuple(None if i in arrays else leaf for i, leaf in enumerate(leaves))
 
     def update_pair(grads: Tree, state: Tree, params: Tree = None, **_: Any) -> tuple[Tree, Tree]:
+        if not isinstance(state, tuple | list):
+            raise TypeError(f"{name}: call update(grads, state, params), with the state from init.")
         return _update((name, update, structure, static), arrays, grads, state, params)
 
     return declare_sparse(
@@ -145,10 +147,6 @@ def square(x: Array) -> Array:
 def ratio(numerator: Array, denominator: Array) -> Array:
     """Zero where the denominator is: with no epsilon, a zero gradient must still do nothing."""
     return numerator / jnp.where(denominator == 0, jnp.inf, denominator)
-
-
-def wide_type(x: Array) -> jnp.dtype:
-    return jnp.promote_types(jnp.result_type(x), jnp.float32)
 
 
 def _is_inexact(x: Array) -> bool:

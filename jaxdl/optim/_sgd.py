@@ -5,17 +5,8 @@ from typing import Any
 import optax
 from jax import Array
 
-from jaxdl.optim._pair import (
-    Optimizer,
-    Rate,
-    Scalar,
-    Tree,
-    descend,
-    map_rule,
-    pair,
-    schedule_state,
-    slot,
-)
+from jaxdl._arrays import Tree
+from jaxdl.optim._pair import Optimizer, Rate, Scalar, descend, map_rule, pair, schedule_state, slot
 
 
 def sgd(

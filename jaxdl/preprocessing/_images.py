@@ -39,6 +39,10 @@ class ImagePreprocessor(Preprocessor):
                 f"{self}: size must be positive, crop_fraction in (0, 1], and interpolation one "
                 f"of {_FILTERS}."
             )
+        if max(np.max(self.mean), np.max(self.std)) > 1 or np.min(self.std) <= 0:
+            raise ValueError(
+                f"{self}: mean and std are for values from 0 to 1. Divide them by 255."
+            )
         for name in ("mean", "std"):
             object.__setattr__(self, name, tuple(np.broadcast_to(getattr(self, name), 3).tolist()))
 

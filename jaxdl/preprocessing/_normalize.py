@@ -9,6 +9,7 @@ import numpy as np
 from jax import Array, lax
 from jax.typing import ArrayLike
 
+from jaxdl._arrays import wide_type
 from jaxdl.preprocessing._columns import numeric_array
 
 Axis = int | tuple[int, ...] | None
@@ -82,7 +83,7 @@ def _standardize(x: Array, axis: Axis) -> Array:
 
 
 def _to_unit(x: Array, axis: Axis) -> Array:
-    dtype = jnp.promote_types(x.dtype, jnp.float32)
+    dtype = wide_type(x)
     known = ~jnp.isnan(x)
     anchor = jnp.where(known, x.astype(dtype), jnp.inf).min(axis, keepdims=True)
     x = jnp.where(known, minus(x, lax.stop_gradient(anchor)), 0)

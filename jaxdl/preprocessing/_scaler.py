@@ -183,6 +183,8 @@ class Scaler(Preprocessor):
 
     def _array(self, x: Any, names: Any) -> Any:
         given = column_names(x)
+        if given is None and names and hasattr(x, "iloc") and set(names) <= set(x.index):
+            x = x.loc[list(names)]  # One row of a frame.
         if given is None:
             return x if isinstance(x, jax.Array) else numeric_array(x)
         return as_matrix(x, given if names is None else names)

@@ -11,13 +11,15 @@ import jax.numpy as jnp
 import numpy as np
 from flax import core, linen
 
+from jaxdl._arrays import Tree
 from jaxdl.search._space import Params
 from jaxdl.search._study import Trial
 from jaxdl.train import Diverged, Trained, make_eval_step
 from jaxdl.train._data import Block
 from jaxdl.train._history import as_validation
+from jaxdl.train._identity import describe
 from jaxdl.train._loop import divergence
-from jaxdl.train._model import Tree
+from jaxdl.train._model import forward
 from jaxdl.train._program import array_shapes
 from jaxdl.train._runner import Runner, Totals
 from jaxdl.train._setup import Setup
@@ -61,9 +63,10 @@ class Group:
         shuffle: bool,
     ) -> None:
         """Traces the step, so it raises whatever building or calling the model does."""
+        setup = dataclasses.replace(setup, sources=setup.sources.copy())
         self._setup, self._batch_size, self._shuffle = setup, batch_size, shuffle
         self._given = variables = variables and core.unfreeze(dict(variables))
-        self._own_seeds = "seed" in traced
+        self._own_orders = "seed" in traced and shuffle and bool(setup.sources.training.size)
 
         def built(traced: dict[str, Any]) -> tuple[Any, Any]:
             return checked_build(build, fixed | traced)
@@ -84,14 +87,23 @@ class Group:
         self._steps = jax.jit(step), jax.jit(evaluate)
         batch = setup.sources.training.first_batch(batch_size)
         program = self._steps[0].trace(self._shapes, batch, traced).jaxpr.jaxpr
-        self._example = traced
+        self._example, self._checked = traced, set[str]()
         self._step_values = sum(map(prod, array_shapes(program)))
         self.state_bytes = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(self._shapes))
 
-    def widen(self, jobs: int, memory_limit: int, vectorize: bool | None) -> None:
+    def check(self, model: linen.Module) -> None:
+        """Calls the model with its plain values, since traced ones escape the layers' checks."""
+        if (description := repr(describe(model))) not in self._checked:
+            call = functools.partial(forward, model, x=self._setup.example, key=jax.random.key(0))
+            jax.eval_shape(call, self._shapes.variables)
+            self._checked.add(description)
+
+    def widen(self, jobs: int, memory_limit: int, vectorize: bool | None, halving: bool) -> None:
         """Chooses `lanes`, which is then fixed: another width would be another compilation."""
         if vectorize is None:
-            vectorize = not self._setup.placement.on_cpu or self._step_values < _SMALL_STEP_VALUES
+            # A stopped trial's lane goes on running, which only an accelerator can afford.
+            small = self._step_values < _SMALL_STEP_VALUES and not halving
+            vectorize = small or not self._setup.placement.on_cpu
         # As if nothing that a step computes were ever freed.
         most = max(1, memory_limit // (self.state_bytes + 4 * self._step_values))
         self.lanes = -(-jobs // -(-jobs // most)) if vectorize else 1
@@ -110,7 +122,7 @@ class Group:
         state = self._stack([job.state or self._initial_state(job) for job in lanes])
         traced = jax.device_put([job.traced for job in lanes])
         seeds = [job.seed if self._shuffle else None for job in lanes]
-        seeds = seeds if self._own_seeds else seeds[:1]
+        seeds = seeds if self._own_orders else seeds[:1]
         (trainer, steps), (scorer, val_steps), val_size = self._runners
         for epoch in range(jobs[0].trial.history.epochs, epochs):
             fitted, scored = (_LaneTotals(self, len(jobs)) for _ in range(2))
@@ -140,11 +152,11 @@ class Group:
         sources, (step, evaluate) = self._setup.sources, self._steps
         assert sources.validation is not None
         state = jax.eval_shape(self._stack_traced, [self._shapes] * self.lanes)
-        traced, size = [self._example] * self.lanes, self.like._rows_per_batch(2**17)
+        traced, size = [self._example] * self.lanes, self.like._rows_to_score
         batch = sources.training.first_batch(self._batch_size)
-        batch = self._stack([batch] * self.lanes) if self._own_seeds else batch
+        batch = self._stack([batch] * self.lanes) if self._own_orders else batch
         trainer = Runner(
-            self._mapped(step, 0, 0 if self._own_seeds else None), self._setup.placement
+            self._mapped(step, 0, 0 if self._own_orders else None), self._setup.placement
         )
         scorer = Runner(self._mapped(evaluate, None, None, 0), self._setup.placement)
         first = sources.validation.first_batch(size)
@@ -162,7 +174,7 @@ class Group:
     def _merge(self, sources: Sequence[Iterable[Block]]) -> Iterator[Block]:
         for blocks in zip(*sources, strict=True):
             batches = [block.batches for block in blocks]
-            merged = self._stack(batches, axis=1) if self._own_seeds else batches[0]
+            merged = self._stack(batches, axis=1) if self._own_orders else batches[0]
             yield Block(merged, blocks[0].steps)
 
     def _stack(self, trees: list[Tree], axis: int = 0, xp: Any = np) -> Tree:

@@ -29,7 +29,7 @@ def minimize(
         space: For each name, a `Uniform`, `LogUniform`, `IntRange` or `Choice`.
         strategy: "grid", "random", "genetic", "annealing", "controller", an Optuna sampler, or a
             `Strategy`.
-        trials: How many in all, recorded ones included. By default the whole grid, or else 32.
+        trials: How many in all, recorded ones included. By default the whole grid, or up to 32.
         seed: For a strategy given by name.
         directory: Records each trial there. The same call resumes without repeating one.
 

@@ -35,7 +35,10 @@ class Scheduler:
         self._rungs = _rungs(self.epochs, self.halving)
         # The costs of all trials that have reached each rung.
         self._reached: dict[int, dict[int, float]] = {rung: {} for rung in self._rungs}
-        for trial in self.search.recorded.values():
+        recorded = self.search.recorded.values()
+        # A trial that comes back after being stopped is to be trained to the end.
+        self._stopped = {trial.number for trial in recorded if trial.status == "stopped"}
+        for trial in recorded:
             for rung in self._rungs:
                 self._note(trial, rung)
 
@@ -49,8 +52,8 @@ class Scheduler:
         for group, count in collections.Counter(job.group for job in jobs).items():
             if group not in self._widened:
                 # Lanes cannot be dropped, so there are only as many as go on at the first rung.
-                lanes = -(-count // self.halving) if self._rungs and self.halving else count
-                group.widen(lanes, self.memory_limit, self.vectorize)
+                lanes = -(-count // self.halving) if self.halving else count
+                group.widen(lanes, self.memory_limit, self.vectorize, bool(self.halving))
                 self._widened.add(group)
         for cohort in self._cohorts(jobs) if self._rungs else _calls(jobs):
             for rung in [*self._rungs, self.epochs]:
@@ -59,13 +62,14 @@ class Scheduler:
 
     def job(self, trial: Trial) -> Job:
         params = trial.params
-        checked_build(self.build, params)  # Traced values would escape their checks.
+        model, _ = checked_build(self.build, params)
         try:
             group = self._group(params, self._traceable)
         except Exception:
             self._group(params, [])  # If it fails with plain values too, the trial is at fault.
             self._traceable = [name for name in self._traceable if self._can_trace(params, name)]
             group = self._group(params, self._traceable)
+        group.check(model)
         seed = params.get("seed", self.seed)
         return Job(trial, seed, _traced(params, self._traceable), group)
 
@@ -111,7 +115,9 @@ class Scheduler:
         ranked = sorted(self._reached.get(rung, {}).items(), key=lambda item: item[::-1])
         going_on = dict(ranked[: -(-len(ranked) // (self.halving or 1))])
         for job in cohort:
-            if job.state is not None and job.trial.number not in going_on:
+            number = job.trial.number
+            if job.state is not None and number not in going_on and number not in self._stopped:
+                self._stopped.add(number)
                 job.trial.status = "stopped"
                 yield _finished(job)
 

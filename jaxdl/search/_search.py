@@ -1,6 +1,6 @@
 """The loop that every search runs: ask, evaluate, record, tell."""
 
-import contextlib
+import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from os import PathLike
@@ -16,8 +16,8 @@ from jaxdl.search._space import Space
 from jaxdl.search._store import Store
 from jaxdl.search._strategy import Strategy
 from jaxdl.search._study import Study, Trial, short
+from jaxdl.train._arguments import check_counts
 from jaxdl.train._progress import progress_bar
-from jaxdl.train._setup import check_counts
 
 _DEFAULT_TRIALS = 32
 _NAMED: dict[str, Any] = {
@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
 
 
 class Search:
-    """One run of a strategy. `settings` describe the objective, to tell one study from another."""
+    """One run of a strategy. `settings` and the fingerprint `data()` identify the study."""
 
     def __init__(
         self,
@@ -48,19 +48,22 @@ class Search:
         directory: str | PathLike[str] | None,
         settings: dict[str, Any],
         direction: Literal["min", "max"] = "min",
+        data: Callable[[], list[list[float]]] = list,
     ) -> None:
         check_counts(trials=(_DEFAULT_TRIALS if trials is None else trials, 1), seed=(seed, 0))
         self.space, self.study = Space(space), Study([], direction)
         self.strategy = _strategy(strategy, self.space, seed, trials or _DEFAULT_TRIALS)
-        self.budget = trials or _DEFAULT_TRIALS
+        self.budget = trials or int(min(_DEFAULT_TRIALS, math.prod(self.space.counts().tolist())))
         if isinstance(self.strategy, Grid):
             self.budget = min(trials or self.strategy.size, self.strategy.size)
-        settings = settings | {"strategy": type(self.strategy).__name__, "seed": seed}
-        self.store = None if directory is None else Store(directory, self.space, settings)
+        kind = type(getattr(self.strategy, "sampler", self.strategy)).__name__
+        settings = settings | {"strategy": kind, "seed": seed}
+        self.store = None if directory is None else Store(directory, self.space, settings, data())
         self.recorded = self.store.read() if self.store else {}
         for trial in self.recorded.values():
             self._settle(trial)
         self.study.trials = list(self.recorded.values())
+        self._best = self.study.best if self.recorded else None
         self.best_variables: Any = None
         self._error: Exception | None = None
 
@@ -70,20 +73,31 @@ class Search:
         """`evaluate` gets one trial at a time, or if `together`, as many as the strategy allows."""
         bar = progress_bar("Search", self.budget, "trial", verbose)
         bar.update(len(self.recorded))
-        best = self.study.best if self.recorded else None
-        with contextlib.closing(bar):
-            for trials in self._rounds(getattr(self.strategy, "batch_size", 1) if together else 1):
+        size = getattr(self.strategy, "batch_size", 1) if together else 1
+        try:
+            for trials in itertools.chain(self._rounds(size), self._second_chances()):
                 for outcome in evaluate(trials):
-                    trial = self._settle(outcome.trial, outcome.error)
-                    best = min(best or trial, trial, key=self.study._rank)
-                    self._record(outcome, trial is best)
-                    bar.set_postfix(best=short(best.value), refresh=False)
-                    bar.update()
-                    if verbose and (trial is best or trial.status == "failed"):
-                        bar.write(_report(trial))
-        self.study.trials.sort(key=lambda trial: trial.number)
+                    is_best = self._record(outcome)
+                    bar.set_postfix(best=short(self._best and self._best.value), refresh=False)
+                    bar.update(len(self.study.trials) - bar.n)
+                    if verbose and (is_best or outcome.error):
+                        bar.write(_report(outcome.trial))
+        except BaseException as error:
+            vars(error)["study"] = self.study  # So that Ctrl-C does not cost the finished trials.
+            raise
+        finally:
+            bar.close()
+            self.study.trials.sort(key=lambda trial: trial.number)
         self._check_some_worked()
         return self.study
+
+    def _second_chances(self) -> Iterator[list[Trial]]:
+        """If all the trials that survived halving have failed, the next best starts again."""
+        while self._best and self._best.status == "stopped":
+            again = self._best
+            self.study.trials.remove(again)
+            self._best = self.study.best if self.study.trials else None
+            yield [Trial(again.number, again.params)]
 
     def _rounds(self, size: float) -> Iterator[list[Trial]]:
         """Recorded trials are asked for and told in turn, which puts the strategy where it was."""
@@ -110,12 +124,16 @@ class Search:
             trial.value = self.study._cost(math.inf)
         return trial
 
-    def _record(self, outcome: Outcome, is_best: bool) -> None:
-        if is_best:
+    def _record(self, outcome: Outcome) -> bool:
+        """Returns whether the trial is the best so far."""
+        trial = self._settle(outcome.trial, outcome.error)
+        self._best = min(self._best or trial, trial, key=self.study._rank)
+        if is_best := trial is self._best:
             self.best_variables = outcome.variables
+        self.study.trials.append(trial)
         if self.store:
-            self.store.write(outcome.trial, outcome.variables if is_best else None)
-        self.study.trials.append(outcome.trial)
+            self.store.write(trial, outcome.variables if is_best else None)
+        return is_best
 
     def _check_some_worked(self) -> None:
         trials = self.study.trials

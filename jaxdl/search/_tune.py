@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal
 
+from jaxdl._arrays import Tree
 from jaxdl.metrics import Metric
 from jaxdl.search._group import Build, Group, checked_build
 from jaxdl.search._scheduler import Scheduler
@@ -11,12 +12,13 @@ from jaxdl.search._search import Search
 from jaxdl.search._space import Params
 from jaxdl.search._strategy import Strategy
 from jaxdl.search._study import Study
+from jaxdl.train._arguments import check_counts, check_parts
 from jaxdl.train._callbacks import known_direction
-from jaxdl.train._model import Tree
+from jaxdl.train._identity import fingerprint
 from jaxdl.train._objective import Loss
 from jaxdl.train._paths import Selection
 from jaxdl.train._placement import Placement
-from jaxdl.train._setup import Setup, check_counts
+from jaxdl.train._setup import Setup
 from jaxdl.train._sources import open_sources
 from jaxdl.train._step import Augment
 from jaxdl.train._task import metrics_for
@@ -64,7 +66,7 @@ def tune(
         halving: Such as 3. Only the best third of the trials goes on past a third of the epochs,
             and likewise at a ninth and so on.
         vectorize: Whether to train trials side by side under `vmap`. By default, on an
-            accelerator, and on a CPU if the step is small.
+            accelerator, and on a CPU if the step is small and there is no halving.
         memory_limit: The bytes for the trials that train side by side or wait for halving.
 
     >>> import numpy as np
@@ -77,6 +79,9 @@ def tune(
     """
     check_counts(epochs=(epochs, 1), batch_size=(batch_size, 1), memory_limit=(memory_limit, 1))
     check_counts(halving=(2 if halving is None else halving, 2))
+    check_parts(compute_dtype, loss=loss, preprocess=preprocess)
+    if halving and epochs < halving:
+        raise ValueError(f"halving={halving} needs at least {halving} epochs, got {epochs}.")
     if validation_data is None and not validation_split:
         raise ValueError(
             "tune compares trials on held-out data: pass validation_data or validation_split."
@@ -107,13 +112,20 @@ def tune(
 
     settings = setup.settings(batch_size, augment) | {"call": "tune", "shuffle": shuffle}
     settings |= {"epochs": epochs, "halving": halving, "monitor": [monitor, direction]}
-    search = Search(space, strategy, trials, seed, directory, settings, direction)
+
+    def inputs() -> list[list[float]]:
+        return sources.fingerprint() + fingerprint(variables)
+
+    search = Search(space, strategy, trials, seed, directory, settings, direction, inputs)
     limits = (memory_limit, vectorize)
     scheduler = Scheduler(search, build, new_group, monitor, epochs, halving, seed, *limits)
-    study = search.run(scheduler, together=True, verbose=verbose)
-
-    group, best = scheduler.job(study.best).group, search.best_variables
-    if best is None and search.store:
-        best = search.store.variables(study.best, group.like.variables)
-    study.trained = group.trained(checked_build(build, study.best.params)[0], best, study.best)
-    return study
+    try:
+        return search.run(scheduler, together=True, verbose=verbose)
+    finally:
+        study = search.study
+        if study.trials and study.best.status != "failed":
+            group, best = scheduler.job(study.best).group, search.best_variables
+            if best is None and search.store:
+                best = search.store.variables(study.best, group.like.variables)
+            model = checked_build(build, study.best.params)[0]
+            study.trained = group.trained(model, best, study.best)

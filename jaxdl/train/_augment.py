@@ -14,6 +14,7 @@ def random_flip(key: Array, images: Array) -> Array:
     >>> jnp.unique(flipped[:, 0], axis=0).tolist()
     [[1, 2], [2, 1]]
     """
+    _check("random_flip", images)
     flip = jax.random.bernoulli(key, shape=(len(images),))
     return jnp.where(jnp.expand_dims(flip, range(1, images.ndim)), images[:, :, ::-1], images)
 
@@ -32,6 +33,7 @@ def random_crop(
     >>> random_crop(jax.random.key(0), jnp.ones((2, 8, 8, 3), "uint8"), 0, (6, 6)).shape
     (2, 6, 6, 3)
     """
+    _check("random_crop", images)
     widths = [(0, 0), (padding, padding), (padding, padding)] + [(0, 0)] * (images.ndim - 3)
     padded = jnp.pad(images, widths, constant_values=fill)
     window = (*(size or images.shape[1:3]), *images.shape[3:])
@@ -44,3 +46,8 @@ def random_crop(
         return jax.lax.dynamic_slice(image, (*corner, *[0] * (image.ndim - 2)), window)
 
     return jax.vmap(crop)(padded, corners)
+
+
+def _check(name: str, images: Array) -> None:
+    if images.ndim < 3:
+        raise ValueError(f"{name} takes (batch, height, width, ...) images, got {images.shape}.")

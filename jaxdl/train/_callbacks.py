@@ -9,8 +9,8 @@ import math
 from collections.abc import Callable
 from typing import Literal
 
+from jaxdl._arrays import Tree
 from jaxdl.train._history import History
-from jaxdl.train._model import Tree
 
 _HIGHER_IS_BETTER = ("accuracy", "precision", "recall", "f1", "auc", "iou")
 

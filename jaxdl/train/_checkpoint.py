@@ -11,8 +11,8 @@ import jax
 import numpy as np
 import orbax.checkpoint as ocp
 
-from jaxdl.train._identity import first_difference, shapes
-from jaxdl.train._inputs import Tree
+from jaxdl._arrays import Tree
+from jaxdl.train._identity import first_difference, same_fingerprint, shapes
 from jaxdl.train._run import Run
 
 FORMAT_VERSION = 1
@@ -30,12 +30,14 @@ class Checkpoints:
     Attributes:
         settings: What must be equal for a run to resume.
         optimizer: The optimizer's response to a fixed trial, which must be close.
+        data: The fingerprint of the data, which must be close.
         probe: Gives some "outputs" and a "loss" under given variables, which must be close.
     """
 
     folder: str | PathLike[str]
     settings: dict[str, Any]
     optimizer: list[float]
+    data: list[list[float]]
     probe: Callable[[Tree], dict[str, list[float]]]
 
     def __post_init__(self) -> None:
@@ -53,6 +55,7 @@ class Checkpoints:
             "format": FORMAT_VERSION,
             "settings": self._settings(run),
             "optimizer": self.optimizer,
+            "data": self.data,
             "probe": self.probe(run.state.variables),
             "progress": run.progress(),
         }
@@ -74,6 +77,8 @@ class Checkpoints:
             raise self._refusal(reason)
         if not np.allclose(record["optimizer"], self.optimizer, 1e-4, 0, equal_nan=True):
             raise self._refusal("the optimizer or one of its settings is different")
+        if not same_fingerprint(record.get("data", self.data), self.data):
+            raise self._refusal(_CHANGED["loss"])
         if latest > epochs:
             raise self._refusal(f"it is at epoch {latest}, beyond epochs={epochs}")
 

@@ -11,15 +11,9 @@ from typing import Any, NamedTuple
 import jax
 import numpy as np
 
+from jaxdl._arrays import Tree, check_aligned
 from jaxdl.preprocessing._columns import Columns
-from jaxdl.train._inputs import (
-    Tree,
-    as_arrays,
-    check_values,
-    narrow,
-    refuse,
-    row_count,
-)
+from jaxdl.train._inputs import as_arrays, check_values, is_read_in_parts, narrow, refuse, row_count
 from jaxdl.train._objective import unpack
 
 _CHECKED_VALUES = 2**22  # How much of a memory map is read at a time.
@@ -45,10 +39,10 @@ class Preparation:
     def arrays(self, data: Sequence[Any]) -> tuple[Tree, Callable[[Tree], Tree]]:
         """The rows as arrays, and the preprocessing that is left to do on each part of them."""
         x, y, weights = unpack(data)
+        check_aligned(x=x, y=y, weights=weights)
         y = self.label_columns.transform(y) if self.label_columns else y
         y, weights = as_arrays(y, "y"), as_arrays(weights, "weights")
-        # Scaling a memory map or bytes all at once would take far more memory than they do.
-        later = isinstance(x, np.memmap) or getattr(x, "dtype", None) == np.uint8
+        later = is_read_in_parts(x)
         transform = self.preprocess.transform if self.preprocess else lambda x: x
         labels = jax.tree.leaves(y)
         x = as_arrays(x if later else transform(x), "x", len(labels[0]) if labels else None)
@@ -147,7 +141,7 @@ class Arrays:
             yield self._block(index[None, batches.size :], 1)
 
     def _chunks(self) -> list[np.ndarray]:
-        values = sum(leaf[0].size for leaf in jax.tree.leaves(self.arrays))
+        values = sum(leaf.size for leaf in jax.tree.leaves(self._rows(self.index[:1])))
         return np.array_split(self.index, min(self.size, 1 + self.size * values // _CHECKED_VALUES))
 
     def _block(self, index: np.ndarray, steps: int) -> Block:

@@ -16,9 +16,9 @@ from flax import linen, serialization
 from jax import export
 from jax.experimental import multihost_utils
 
+from jaxdl._arrays import Tree
 from jaxdl._files import write_atomically
 from jaxdl.preprocessing._saving import from_json, to_json
-from jaxdl.train._inputs import Tree
 from jaxdl.train._placement import Placement
 from jaxdl.train._predictor import Predictor
 

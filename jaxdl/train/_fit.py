@@ -11,18 +11,19 @@ from flax import linen
 from jax.sharding import Mesh
 
 from jaxdl import optim
+from jaxdl._arrays import Tree
 from jaxdl.metrics import Metric
+from jaxdl.train._arguments import check_counts, check_parts
 from jaxdl.train._callbacks import Callback
 from jaxdl.train._errors import Interrupted, deferred_interrupt
 from jaxdl.train._identity import describe, optimizer_response
 from jaxdl.train._loop import Loop
-from jaxdl.train._model import Tree
 from jaxdl.train._objective import Loss
 from jaxdl.train._paths import Selection
 from jaxdl.train._placement import Placement
 from jaxdl.train._run import Run
 from jaxdl.train._runner import Runner
-from jaxdl.train._setup import Setup, check_counts
+from jaxdl.train._setup import Setup
 from jaxdl.train._sources import open_sources
 from jaxdl.train._state import TrainState, init
 from jaxdl.train._step import Augment
@@ -94,6 +95,7 @@ def fit(
     """
     check_counts(epochs=(epochs, 0), batch_size=(batch_size, 1), seed=(seed, 0))
     optimizer = optim.adam(1e-3) if optimizer is None else optimizer
+    check_parts(compute_dtype, model=model, optimizer=optimizer, loss=loss, preprocess=preprocess)
     callbacks = [callbacks] if callable(callbacks) else list(callbacks)
     placement = Placement(mesh, shard_tables)
     sources = open_sources(
@@ -125,7 +127,8 @@ def fit(
             settings = setup.settings(batch_size, augment)
             settings |= {"model": model, "seed": seed, "shuffle": shuffle}
             response = optimizer_response(optimizer, state.variables["params"])
-            checkpoints = Checkpoints(checkpoint_dir, describe(settings), response, loop.probe)
+            identity = describe(settings), response, sources.fingerprint()
+            checkpoints = Checkpoints(checkpoint_dir, *identity, loop.probe)
             stack.callback(checkpoints.close)
             checkpoints.resume(run, epochs)
         del state, trained.variables  # A resumed run must not hold the initial arrays too.

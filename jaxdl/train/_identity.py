@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from jaxdl.train._inputs import Tree
+from jaxdl._arrays import Tree
 from jaxdl.train._paths import named_leaves
 
 
@@ -85,6 +85,30 @@ def probe_rows(example: Tree) -> Tree:
         return (wave if jnp.issubdtype(leaf.dtype, jnp.floating) else wave > 0).astype(leaf.dtype)
 
     return jax.tree.map(fill, example)
+
+
+def fingerprint(tree: Tree) -> list[list[float]]:
+    """For each array, a weighted sum of all its values, and their norm.
+
+    Unlike a hash, it survives the rounding of another machine's preprocessing.
+    """
+
+    def one(leaf: Any) -> list[float]:
+        total, squares, step = 0.0, 0.0, max(1, 2**22 * len(leaf) // max(1, leaf.size))
+        for start in range(0, len(leaf), step):
+            part = np.asarray(leaf[start : start + step], np.float64)
+            part = np.nan_to_num(part.reshape(len(part), -1), posinf=0, neginf=0)
+            rows, columns = start + np.arange(len(part)), np.arange(part.shape[1])
+            total += np.sin(rows * 2**0.5 + 1) @ part @ np.sin(columns * 3**0.5 + 1)
+            squares += np.vdot(part, part)
+        return [float(total), float(squares**0.5)]
+
+    return [one(np.atleast_1d(leaf)) for leaf in jax.tree.leaves(tree)]
+
+
+def same_fingerprint(saved: list[list[float]], now: list[list[float]]) -> bool:
+    pairs = zip(saved, now, strict=False)
+    return len(saved) == len(now) and all(abs(a[0] - b[0]) <= 1e-6 * a[1] for a, b in pairs)
 
 
 def first_difference(saved: Any, given: Any, where: str) -> str | None:

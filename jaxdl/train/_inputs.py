@@ -1,15 +1,16 @@
 """Turning what users hold into trees of NumPy arrays that JAX takes without loss."""
 
-from collections.abc import Callable, Mapping
+import contextlib
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from flax.errors import ScopeParamShapeError
 
+from jaxdl._arrays import Tree
 from jaxdl.preprocessing._columns import column_names, numeric_array
-
-Tree = Any
 
 
 def as_arrays(tree: Tree, name: str, rows: int | None = None) -> Tree:
@@ -45,6 +46,11 @@ def as_arrays(tree: Tree, name: str, rows: int | None = None) -> Tree:
         return array
 
     return jax.tree.map_with_path(convert, tree, is_leaf=is_data)
+
+
+def is_read_in_parts(x: Any) -> bool:
+    """Preprocessing a memory map or bytes all at once would take far more memory than they do."""
+    return isinstance(x, np.memmap) or getattr(x, "dtype", None) == np.uint8
 
 
 def row_count(parts: Mapping[str, Tree]) -> int:
@@ -100,6 +106,21 @@ def refuse(
             named = columns is not None and len(columns) == values.shape[1]
             place = f", column {columns[rest[0]] if columns and named else rest[0]!r}"
         raise ValueError(f"{name} has {values[index]} in {describe_row(row)}{place}: {rule}.")
+
+
+@contextlib.contextmanager
+def explaining_shapes(x: Tree, example: Tree) -> Iterator[None]:
+    """Some models take rows of other shapes, so a difference is named only if the model fails."""
+    try:
+        yield
+    except (ScopeParamShapeError, TypeError) as error:
+        given, usual = ([leaf.shape[1:] for leaf in jax.tree.leaves(t)] for t in (x, example))
+        if given == usual:
+            raise
+        raise ValueError(
+            f"x has rows of shape {', '.join(map(str, given))}, but the model was trained on "
+            f"{', '.join(map(str, usual))}."
+        ) from error
 
 
 def frame_columns(x: Any) -> list[Any] | None:

@@ -7,11 +7,11 @@ import threading
 import jax
 import numpy as np
 
+from jaxdl._arrays import Tree
 from jaxdl.train._data import Arrays
 from jaxdl.train._errors import Diverged, Interrupted
 from jaxdl.train._history import as_validation
 from jaxdl.train._identity import probe_rows
-from jaxdl.train._model import Tree
 from jaxdl.train._progress import Progress
 from jaxdl.train._run import Run
 from jaxdl.train._runner import Runner, Totals
@@ -21,8 +21,9 @@ from jaxdl.train._trained import Trained
 
 _DIVERGENCE_ADVICE = (
     " Likely causes: a learning rate that is too high, unscaled inputs or targets, an id outside "
-    "its embedding table, or a log or a division in the model or the loss. That update was "
-    "skipped, and this error's .trained holds the last finite state."
+    "its embedding table, logits given to a loss of probabilities, or a log or a division in the "
+    "model or the loss. That update was skipped, and this error's .trained holds the last finite "
+    "state."
 )
 
 

@@ -10,11 +10,10 @@ from flax import linen
 from jax import Array
 
 from jaxdl import nn
+from jaxdl._arrays import Tree
 from jaxdl.nn._mode import mode_argument
 from jaxdl.nn._regularizers import requiring_penalties
 from jaxdl.train._paths import Frozen, is_table
-
-Tree = Any
 
 
 @dataclasses.dataclass

@@ -8,8 +8,9 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxdl._arrays import Tree, wide_type
 from jaxdl.metrics import Metric
-from jaxdl.train._model import Forward, Tree
+from jaxdl.train._model import Forward
 from jaxdl.train._program import array_shapes
 
 Loss = Callable[[Any, Any], Array]
@@ -65,7 +66,7 @@ def loss_values(loss: Loss, outputs: Tree, y: Tree) -> Array:
         if len({tuple(leaf.shape for leaf in jax.tree.leaves(form)) for form in forms}) > 1:
             y = min(forms, key=lambda form: _largest_array(loss, outputs, form))
     values = jnp.asarray(loss(outputs, y))
-    return values.astype(jnp.promote_types(values.dtype, jnp.float32))
+    return values.astype(wide_type(values))
 
 
 def _forms(output: Array, label: Array) -> list[Array]:

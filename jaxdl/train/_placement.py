@@ -6,7 +6,7 @@ from typing import Any
 import jax
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from jaxdl.train._inputs import Tree
+from jaxdl._arrays import Tree
 from jaxdl.train._paths import Path, is_table
 
 

@@ -7,7 +7,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxdl.train._inputs import Tree, as_arrays, check_values, narrow, row_count
+from jaxdl._arrays import Tree
+from jaxdl.train._arguments import check_counts
+from jaxdl.train._inputs import as_arrays, check_values, is_read_in_parts, narrow, row_count
 
 
 @dataclasses.dataclass
@@ -20,8 +22,8 @@ class Predictor:
     batch_size: int
 
     def __call__(self, raw: Any) -> Tree:
-        # A memory map is preprocessed a batch at a time, so that it is never loaded whole.
-        piecewise = isinstance(raw, np.memmap)
+        check_counts(batch_size=(self.batch_size, 1))
+        piecewise = is_read_in_parts(raw)
         x = raw if piecewise else self._inputs(raw)
         rows = row_count({"x": x})
         size = 1 if rows == 1 else self.batch_size

@@ -8,10 +8,10 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
+from jaxdl._arrays import Tree
 from jaxdl.train._callbacks import Callback, Event
 from jaxdl.train._history import History
 from jaxdl.train._identity import describe
-from jaxdl.train._inputs import Tree
 from jaxdl.train._state import TrainState
 
 

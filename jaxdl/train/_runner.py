@@ -9,9 +9,9 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from jaxdl._arrays import Tree
 from jaxdl.metrics import Metric
 from jaxdl.train._data import Block
-from jaxdl.train._inputs import Tree
 from jaxdl.train._objective import Logs
 from jaxdl.train._placement import Placement
 from jaxdl.train._program import equations

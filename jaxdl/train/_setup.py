@@ -2,20 +2,21 @@
 
 import dataclasses
 from collections.abc import Mapping, Sequence
-from numbers import Integral
 from typing import Any
 
 import jax
 import optax
 from flax import linen
 
+from jaxdl._arrays import Tree
 from jaxdl.metrics import Metric
 from jaxdl.preprocessing._columns import Columns
 from jaxdl.train._history import History
-from jaxdl.train._model import Tree, forward
+from jaxdl.train._model import forward
 from jaxdl.train._objective import Loss
 from jaxdl.train._paths import Selection
 from jaxdl.train._placement import Placement
+from jaxdl.train._program import final_squashing
 from jaxdl.train._sources import Sources
 from jaxdl.train._step import Step, make_step
 from jaxdl.train._task import Task
@@ -43,8 +44,10 @@ class Setup:
 
     def untrained(self, model: linen.Module, variables: Tree, batch_size: int) -> Trained:
         """Checks the data against the model, and settles how the loss reads its outputs."""
-        outputs = jax.eval_shape(lambda v: forward(model, v, self.example).outputs, variables)
+        trace = jax.make_jaxpr(lambda v: forward(model, v, self.example).outputs, return_shape=True)
+        program, outputs = trace(variables)
         task = Task(self.loss, self.metrics, outputs, self._label)
+        task.check_last_layer(final_squashing(program.jaxpr))
         task.check_classes(self.class_weight)
         self.sources.check(task)
         task.settle()
@@ -83,9 +86,3 @@ class Setup:
             "batch size": sources.batch_size(batch_size),
             "class_weight": self.class_weight,
         }
-
-
-def check_counts(**counts: tuple[Any, int]) -> None:
-    for name, (value, least) in counts.items():
-        if not isinstance(value, Integral) or value < least:
-            raise ValueError(f"{name} must be a whole number of at least {least}, got {value!r}.")

@@ -8,10 +8,12 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxdl._arrays import Tree
 from jaxdl.preprocessing._columns import Columns
 from jaxdl.preprocessing._scaler import Scaler
 from jaxdl.train._data import Arrays, Data, Preparation, as_source, open_data
-from jaxdl.train._inputs import Tree, frame_columns
+from jaxdl.train._identity import fingerprint
+from jaxdl.train._inputs import frame_columns
 from jaxdl.train._objective import Loss, unpack
 from jaxdl.train._split import split_rows
 from jaxdl.train._step import Augment, augmented
@@ -48,6 +50,21 @@ class Sources:
         """Batches that come ready-made have their own size."""
         first = self.training.first_batch(1)
         return requested if self.training.size else len(jax.tree.leaves(first)[0])
+
+    def fingerprint(self) -> list[list[float]]:
+        """Of whichever data is held as arrays. Batches cannot be read without using them up."""
+        held = [data for data in (self.training, self.validation) if isinstance(data, Arrays)]
+        first_rows = [data.first_batch(8) for data in held]  # These show any later preprocessing.
+        return fingerprint([[data.arrays for data in held], first_rows])
+
+    def copy(self) -> "Sources":
+        """The same data, to be checked against another model."""
+
+        def own(data: Any) -> Any:
+            return data and dataclasses.replace(data, preparation=copy.copy(data.preparation))
+
+        parts = own(self.training), own(self.validation), copy.copy(self.preparation)
+        return Sources(*parts, self.augment)
 
     def check(self, task: Task) -> None:
         self.preparation.check_labels = task.check_labels

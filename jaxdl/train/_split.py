@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxdl.train._inputs import Tree
+from jaxdl._arrays import Tree
 
 
 def split_rows(y: Tree, rows: int, fraction: float, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -12,8 +12,9 @@ from flax import core, linen, struct
 from jax import Array
 from jax.extend.core import get_opaque_trace_state
 
+from jaxdl._arrays import Tree
 from jaxdl.nn._mode import mode_argument
-from jaxdl.train._model import Tree
+from jaxdl.train._arguments import check_parts
 from jaxdl.train._paths import named_leaves
 
 
@@ -53,6 +54,9 @@ def init(
     >>> state.variables["params"]["kernel"].shape
     (3, 2)
     """
+    check_parts(model=model, optimizer=optimizer)
+    if isinstance(key, int):
+        raise TypeError(f"init takes a random key, not a seed. Pass jax.random.key({key}).")
     build = jax.jit(partial(initial_state, model, optimizer))
     args = key, x, None if variables is None else core.unfreeze(dict(variables))
     with jax.core.eval_context():

@@ -12,10 +12,12 @@ from flax import linen
 from jax import Array
 
 from jaxdl import nn, ops, optim
+from jaxdl._arrays import Tree, wide_type
 from jaxdl.metrics import Metric
 from jaxdl.nn._mode import mode_argument
 from jaxdl.optim._pair import map_values
-from jaxdl.train._model import Tree, forward
+from jaxdl.train._arguments import check_parts
+from jaxdl.train._model import forward
 from jaxdl.train._objective import Logs, Loss, score, unpack
 from jaxdl.train._paths import Frozen, Path, Selection, is_table, names
 from jaxdl.train._state import TrainState
@@ -51,6 +53,7 @@ def make_step(
     >>> logs["loss"].item()
     1.0
     """
+    check_parts(model=model, optimizer=optimizer, loss=loss, compute_dtype=compute_dtype)
     chosen, fixed = metrics_for(loss, metrics), Frozen.of(frozen)
 
     def step(state: TrainState, batch: Sequence[Tree]) -> tuple[TrainState, Logs]:
@@ -127,7 +130,7 @@ def _all_finite(value: Array, grads: Tree) -> Array:
         for leaf in leaves
     )
     # A sum is not finite if any term is not, and is cheaper than testing each.
-    wide = (array.sum(dtype=jnp.promote_types(array.dtype, jnp.float32)) for array in arrays)
+    wide = (array.sum(dtype=wide_type(array)) for array in arrays)
     return jnp.isfinite(jnp.stack([value, *wide])).all()
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxdl import losses
 from jaxdl import metrics as metrics_package
-from jaxdl.metrics import ClassifierMetric, Metric
+from jaxdl.metrics import MAE, RMSE, ClassifierMetric, Metric
 from jaxdl.train._objective import Loss, ignored_label, loss_values
 
 # jaxdl's and optax's losses have the same names, so a name identifies either.
@@ -20,6 +20,8 @@ _OF_PROBABILITIES = ("cross_entropy", "binary_cross_entropy")
 _BINARY = ("sigmoid_binary_cross_entropy", "binary_cross_entropy", "sigmoid_focal_loss")
 _OF_DISTRIBUTIONS = ("softmax_cross_entropy", "cross_entropy", "kl_divergence")
 _OF_CLASS_NUMBERS = "softmax_cross_entropy_with_integer_labels"
+_OF_LOGITS = ("sigmoid_binary_cross_entropy", "softmax_cross_entropy", _OF_CLASS_NUMBERS)
+_OF_ESTIMATES = ("squared_error", "l2_loss", "huber_loss")
 
 Verdict = tuple[np.ndarray, str] | None  # Which labels are wrong, and the rule that they break.
 
@@ -41,11 +43,16 @@ def metrics_for(
     multilabel: bool = False,
 ) -> list[Metric]:
     """The metrics, set to read the outputs and the labels as the loss does."""
-    probabilities |= loss_name(loss) in _OF_PROBABILITIES
+    probabilities |= loss_name(loss) in _OF_PROBABILITIES + _OF_ESTIMATES
     multilabel |= loss_name(loss) in _BINARY
 
     def resolve(given: str | Metric) -> Metric:
         metric = metrics_package.get(given)
+        if isinstance(metric, MAE | RMSE) and loss_name(loss) in _OF_LOGITS:
+            raise ValueError(
+                f"{metric.name} would compare logits with labels. For a classifier, use "
+                "'log_loss' or 'accuracy'."
+            )
         if not isinstance(metric, ClassifierMetric):
             return metric
         return dataclasses.replace(
@@ -84,10 +91,14 @@ class Task:
         self.classifiers = [each for each in self.metrics if isinstance(each, ClassifierMetric)]
         self.multilabel = any(each.multilabel for each in self.classifiers)
         self.classes = prod(self.shape[1:][-1:])
-        if self.name in _OF_DISTRIBUTIONS and self.shape and self.classes == 1:
+        if (
+            self.name in (*_OF_DISTRIBUTIONS, _OF_CLASS_NUMBERS)
+            and self.shape
+            and self.classes == 1
+        ):
             raise ValueError(
-                f"{self.name} over one output is always zero. For a one-unit head, use "
-                "sigmoid_binary_cross_entropy."
+                f"{self.name} over one output is always zero. Give the model num_classes, or for a "
+                "one-unit head use sigmoid_binary_cross_entropy."
             )
         if self.name not in losses.__all__ and self._adds_up_rows():
             raise ValueError("The loss must give a value for each example, or their mean: no sum.")
@@ -98,6 +109,13 @@ class Task:
         probabilities = bool(unknown and self._takes_probabilities())
         self.metrics = metrics_for(self.loss, self.metrics, probabilities, self.multilabel)
         self.settled = True
+
+    def check_last_layer(self, squashing: str | None) -> None:
+        if squashing and self.name in _OF_LOGITS:
+            raise ValueError(
+                f"{self.name} takes logits, but the model ends in a {squashing}. Remove it, and "
+                "apply it to the predictions."
+            )
 
     def check_classes(self, class_weight: Mapping[int, float] | None) -> None:
         for label in class_weight or ():

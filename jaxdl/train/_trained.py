@@ -10,11 +10,13 @@ from typing import Any
 import jax
 from flax import linen
 
+from jaxdl._arrays import Tree
 from jaxdl.metrics import Metric
 from jaxdl.train import _export
 from jaxdl.train._data import Data, Preparation, as_source, open_data
 from jaxdl.train._history import History
-from jaxdl.train._model import Tree, forward
+from jaxdl.train._inputs import explaining_shapes
+from jaxdl.train._model import forward
 from jaxdl.train._objective import Logs, Loss
 from jaxdl.train._placement import Placement
 from jaxdl.train._predictor import Predictor
@@ -77,7 +79,7 @@ class Trained:
 
     def _scorer(self, source: Data, like: Tree) -> Callable[[Tree, int], dict[str, float]]:
         """The figures for `source`, as a function of variables `like` these and of the epoch."""
-        size = self._rows_per_batch(2**17)
+        size = self._rows_to_score
         steps = self._evaluator.block_steps(None, source.first_batch(size), like)
 
         def score(variables: Tree, epoch: int) -> dict[str, float]:
@@ -88,7 +90,8 @@ class Trained:
         return score
 
     def _apply(self, variables: Tree, x: Tree) -> Tree:
-        return forward(self.model, variables, x, compute_dtype=self.compute_dtype).outputs
+        with explaining_shapes(x, self._example):
+            return forward(self.model, variables, x, compute_dtype=self.compute_dtype).outputs
 
     @functools.cached_property
     def _compiled_apply(self) -> Any:
@@ -101,7 +104,8 @@ class Trained:
         )
 
         def step(_: None, batch: Tree, variables: Tree) -> tuple[None, Logs]:
-            return None, eval_step(variables, batch)
+            with explaining_shapes(batch[0], self._example):
+                return None, eval_step(variables, batch)
 
         return Runner(step, self._placement)
 
@@ -109,6 +113,10 @@ class Trained:
         """The training size, or a multiple of it for rows so small that calls would dominate."""
         per_row = sum(prod(x.shape) for x in jax.tree.leaves((self._example, self._outputs)))
         return self._batch_size * max(1, values // (per_row * self._batch_size))
+
+    @property
+    def _rows_to_score(self) -> int:
+        return self._rows_per_batch(2**17)
 
     @functools.cached_property
     def _on_one_cpu(self) -> bool:

@@ -92,3 +92,18 @@ def test_any_linen_model():
 
 def test_a_transposed_convolution_costs_nothing_for_its_holes():
     assert jaxdl.summary(nn.ConvTranspose(3, (4, 4), (2, 2)), zeros(1, 5, 5, 2)).macs == 25 * 96
+
+
+@pytest.mark.parametrize(
+    ("before", "field"),
+    [
+        (lambda x: x[:, ::2, ::2], (5, 5)),
+        (lambda x: x - x.mean((1, 2), keepdims=True), None),
+        (lambda x: x.reshape(1, 4, 16, 8), None),
+        (lambda x: jax.image.resize(x, (1, 16, 16, 8), "nearest"), None),
+        (lambda x: x / x.sum(-1, keepdims=True), (3, 3)),
+    ],
+)
+def test_what_comes_before_the_first_convolution_counts(before, field):
+    model = linen.Sequential([before, nn.Conv(2, (3, 3))])
+    assert jaxdl.summary(model, (1, 8, 8, 8)).layers[-1].receptive_field == field

@@ -117,7 +117,7 @@ def test_if_all_fail_it_is_an_error_and_the_mended_call_starts_afresh(tmp_path):
     with pytest.raises(RuntimeError, match=r"All 3 trials failed.*KeyError: 'typo'") as caught:
         minimize(lambda p: p["typo"], SPACE, trials=3, directory=tmp_path)
     assert isinstance(caught.value.__cause__, KeyError)
-    assert minimize(bowl, SPACE, trials=3, directory=tmp_path).best.status == "complete"
+    assert len(minimize(lambda p: p["typo"], {"typo": [1, 2]}, directory=tmp_path).trials) == 2
 
 
 @pytest.mark.parametrize(
@@ -208,3 +208,10 @@ def test_a_study_reports(capsys, tmp_path):
     figure = study.plot(tmp_path / "study.png")
     assert figure.axes[0].lines[-1].get_ydata()[-1] == 2
     pyplot.close(figure)
+
+
+def test_lambdas_in_another_order_are_another_space(tmp_path):
+    options = [lambda: 1.5, lambda: 2.5]
+    minimize(lambda p: p["f"](), {"f": options}, directory=tmp_path)
+    with pytest.raises(ValueError, match="space f was"):
+        minimize(lambda p: p["f"](), {"f": options[::-1]}, directory=tmp_path)

@@ -99,7 +99,7 @@ def test_failures_do_not_disturb_the_other_trials(vectorize):
     assert [trial.status for trial in study.ranked] == ["complete"] * 2 + ["failed"] * 2
 
 
-@pytest.mark.parametrize(("vectorize", "most"), [(False, 21), (True, 39)])
+@pytest.mark.parametrize(("vectorize", "most"), [(None, 21), (True, 39)])
 def test_halving_keeps_the_best_and_saves_the_work_of_the_rest(vectorize, most, monkeypatch):
     advance, work = Group.advance, []
 
@@ -148,9 +148,10 @@ def test_a_resumed_study_has_the_same_trials_and_the_best_model(halving, tmp_pat
 
     with monkeypatch.context() as patch:
         patch.setattr(Group, "advance", mortal)
-        with pytest.raises(KeyboardInterrupt):
+        with pytest.raises(KeyboardInterrupt) as caught:
             run(directory=tmp_path)
-    assert len(list(tmp_path.glob("trial-*.json"))) == 3
+    assert len(list(tmp_path.glob("trial-*.json"))) == len(caught.value.study.trials) == 3
+    assert caught.value.study.trained.history == caught.value.study.best.history
     assert run(directory=tmp_path).trials == whole.trials
     monkeypatch.setattr(Group, "advance", None)
     assert_equal(run(directory=tmp_path).trained.variables, whole.trained.variables)
@@ -168,3 +169,48 @@ def test_mistakes_are_named():
         tune(RATE, lambda _: Net(), trials=2)
     with pytest.raises(RuntimeError, match="labels must be 0 to 2"):
         tune(RATE, data=(blobs()[0], blobs()[1] + 1), trials=2)
+
+
+def test_a_traced_value_still_meets_the_layers_checks():
+    study = tune({"lr": [0.01], "drop": [0.1, 1.5, -0.5]}, strategy="grid", epochs=1)
+    assert [trial.params["drop"] for trial in study.trials if trial.status == "complete"] == [0.1]
+
+
+def test_lanes_share_a_stream_and_a_failed_model_leaves_it_alone():
+    class Loader:
+        def __iter__(self):
+            self.batches = zip(*(np.split(each, 4) for each in blobs()), strict=True)
+            return self
+
+        def __next__(self):
+            return next(self.batches)
+
+    def dense(p):
+        return nn.Dense(p["classes"]), optim.sgd(0.1)
+
+    study = tune(
+        {"classes": [3, 2], "seed": [0, 1]}, dense, Loader(), strategy="grid", vectorize=True
+    )
+    assert [trial.status for trial in study.ranked] == ["complete"] * 2 + ["failed"] * 2
+    want = own_fit(study.best.params, dense, Loader()).history["val_loss"][-1]
+    assert study.trained.evaluate(OPTIONS["validation_data"])["loss"] == pytest.approx(want, 1e-5)
+
+
+def test_if_the_survivor_diverges_the_next_best_is_trained_to_the_end(tmp_path):
+    def late(p):
+        return Echo(), optim.sgd(
+            lambda step: jnp.where((step > 1) & (p["lr"] > 0.35), jnp.inf, p["lr"])
+        )
+
+    data = np.zeros((4, 1)), np.ones((4, 1))
+    options = {"loss": losses.squared_error, "validation_data": data, "strategy": "grid"}
+    for _ in range(2):
+        study = tune({"lr": [0.1, 0.25, 0.4]}, late, data, halving=3, directory=tmp_path, **options)
+        assert [trial.status for trial in study.ranked] == ["complete", "stopped", "failed"]
+        assert study.trained.evaluate(data)["loss"] == study.best.value == 0.5**6
+
+
+def test_other_data_is_another_study(tmp_path):
+    tune(RATE, trials=1, directory=tmp_path)
+    with pytest.raises(ValueError, match="the data, its preprocessing or the initial variables"):
+        tune(RATE, data=blobs(seed=3), trials=1, directory=tmp_path)
