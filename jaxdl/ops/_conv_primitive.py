@@ -45,10 +45,8 @@ def _stock(a: Array, b: Array, role: Role, spec: ConvSpec, dtype: Any) -> Array:
     if role == Role.OUTPUT:
         return forward(a, b)
     a = a.astype(b.dtype)
-    if role == Role.KERNEL:
-        return transpose_linear(partial(forward, a), spec.kernel_shape, b).astype(dtype)
-    shape = (b.shape[0], *spec.input_sizes, spec.inputs)
-    return transpose_linear(lambda x: forward(x, a), shape, b).astype(dtype)
+    linear = partial(forward, a) if role == Role.KERNEL else lambda x: forward(x, a)
+    return transpose_linear(linear, spec.shape(role, b.shape[0]), b).astype(dtype)
 
 
 def _mapped(

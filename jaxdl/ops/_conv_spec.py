@@ -45,11 +45,10 @@ class ConvSpec(NamedTuple):
         groups, precision = params["feature_group_count"], params["precision"]
         return cls(axes, holes, x[-1], kernel[-1], groups, precision, dtype)
 
-    @property
-    def input_sizes(self) -> tuple[int, ...]:
+    def shape(self, role: Role, batch: int) -> tuple[int, ...]:
+        if role == Role.KERNEL:
+            return (*(axis.taps for axis in self.axes), self.inputs // self.groups, self.outputs)
+        if role == Role.OUTPUT:
+            return (batch, *(axis.windows for axis in self.axes), self.outputs)
         pairs = zip(self.axes, self.input_dilation, strict=True)
-        return tuple((axis.size - 1) // step + 1 for axis, step in pairs)
-
-    @property
-    def kernel_shape(self) -> tuple[int, ...]:
-        return (*(axis.taps for axis in self.axes), self.inputs // self.groups, self.outputs)
+        return (batch, *((axis.size - 1) // step + 1 for axis, step in pairs), self.inputs)

@@ -23,7 +23,7 @@ ARCHITECTURES = {
     "ResNet50": Architecture(25_557_032, 224, {"width": 0.125}),
     "ResNet20": Architecture(272_474, 32, {"width": 0.5}),
     "InceptionV3": Architecture(23_834_568, 299, {"width": 0.125}, 75),
-    "MobileNetV1": Architecture(4_231_976, 224, {"width": 0.25}),
+    "MobileNetV1": Architecture(4_231_976, 224, {"width": 0.25}, 64),
     "NASNetMobile": Architecture(5_289_978, 224, {"features": 16, "blocks": (1, 1, 1)}),
     "ShakeShake26": Architecture(2_923_162, 32, {"width": 0.25}),
     "FCN8s": Architecture(134_489_759, 224, {"width": 0.125, "hidden": 256, "grid": 3}),

@@ -20,10 +20,12 @@ from jaxdl.ops._geometry import Axes, Axis
 _COPY = (45, 65, 36)
 _TRANSFORM = 65  # Taking a value through both passes of a Winograd transform.
 _REARRANGE = 120  # Flipping a weight, or moving an input to its phase.
-_TAP = 140  # What XLA's convolution spends on finding each pixel of a window.
+_TAP = 100  # What XLA's convolution spends on finding each pixel of a window.
+_LAUNCH = 1e7  # Starting the further loops of a Winograd convolution.
 
 # More scratch memory than this falls out of the cache, and is mapped afresh in every call.
 _SCRATCH_VALUES = 7 * 2**20
+_CHUNK_VALUES = 2**21  # Less, since the three roles may run at once.
 _UNKNOWN_BATCH = 32
 
 Method = Literal["depthwise", "winograd", "patches", "scatter", "split", "builtin"]
@@ -41,7 +43,8 @@ Option = tuple[float, Plan]
 def plan(role: Role, spec: ConvSpec, batch: int | None) -> Plan:
     batch = batch or _UNKNOWN_BATCH
     if spec.groups > 1:
-        return Plan("depthwise", batch)
+        sums = prod(axis.windows * axis.taps for axis in spec.axes) * spec.outputs // 8
+        return Plan("depthwise", _chunk(sums, 0, batch) if role == Role.KERNEL else batch)
     tiled = (_winograd(role, spec, tile, batch) for tile in _tiles(spec))
     return min([*_direct(role, spec, batch), *tiled])[1]
 
@@ -54,7 +57,7 @@ def _direct(role: Role, spec: ConvSpec, batch: int) -> Iterator[Option]:
     def option(method: Method, copied: int, extra: float = 0) -> Option:
         products = 2 * windows * taps * inputs * _in_vectors(outputs)
         copied *= taps > 1
-        return products + _COPY[role] * copied + extra, Plan(method, _chunk(copied, weights))
+        return products + _COPY[role] * copied + extra, Plan(method, _chunk(copied, weights, batch))
 
     flip = 0.0
     if role == Role.KERNEL and rows.stride == 1 and min(rows.taps, columns.taps) > 1:
@@ -103,17 +106,19 @@ def _winograd(role: Role, spec: ConvSpec, tile: tuple[int, ...], batch: int) -> 
     moved = tiles * points * (max(inputs, 16) + max(spec.outputs, 16))
     weights = points * inputs * spec.outputs
     per_call = weights * (1 if role == Role.OUTPUT else 2)
-    cost = 2 * tiles * weights + _TRANSFORM * (moved + per_call / batch)
+    cost = 2 * tiles * weights + _TRANSFORM * (moved + per_call / batch) + _LAUNCH / batch
     if phases > 1:
         pixels = prod(axis.size for axis in spec.axes)
         cost += _REARRANGE * (pixels * max(spec.inputs, 16) + weights / batch)
-    return cost, Plan("winograd", _chunk(2 * moved, weights), tile)
+    return cost, Plan("winograd", _chunk(2 * moved, weights, batch), tile)
 
 
 def _in_vectors(channels: int) -> int:
     return -(-channels // 8) * 8
 
 
-def _chunk(scratch_values: int, weights: int) -> int:
-    """Every chunk reads all the weights again, so a large kernel takes larger chunks."""
-    return max(1, max(_SCRATCH_VALUES, 16 * weights) // scratch_values) if scratch_values else 2**31
+def _chunk(scratch_values: int, weights: int, batch: int) -> int:
+    least = 16 * weights  # Every chunk reads all the weights again.
+    if batch * scratch_values <= max(_SCRATCH_VALUES, least):
+        return batch
+    return max(1, max(_CHUNK_VALUES, least) // scratch_values)

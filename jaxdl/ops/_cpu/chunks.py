@@ -2,15 +2,19 @@
 
 from collections.abc import Callable
 
-import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxdl.ops._conv_spec import Role
+from jaxdl.ops._conv_spec import ConvSpec, Role
 
 
 def in_chunks(
-    kernel: Callable[[Array, Array], Array], role: Role, a: Array, b: Array, most: int
+    kernel: Callable[[Array, Array], Array],
+    role: Role,
+    spec: ConvSpec,
+    a: Array,
+    b: Array,
+    most: int,
 ) -> Array:
     """`kernel(a, b)` on at most `most` images at a time."""
     operands = dict(zip(role.operands, (a, b), strict=True))
@@ -32,5 +36,4 @@ def in_chunks(
         fresh = start + jnp.arange(size) >= index * size
         return result + kernel(a, jnp.where(fresh[:, None, None, None], b, 0))
 
-    result = jax.eval_shape(kernel, a, b)
-    return lax.fori_loop(0, count, step, jnp.zeros(result.shape, result.dtype))
+    return lax.fori_loop(0, count, step, jnp.zeros(spec.shape(role, batch), a.dtype))

@@ -52,7 +52,7 @@ def _compute(a: Array, b: Array, role: Role, spec: ConvSpec, distributed: bool) 
     # Cutting up a sharded batch would gather it onto every device.
     whole_batch = distributed or batch is None
     kernel = partial(_kernel(plan, role, spec, whole_batch), axes=spec.axes)
-    return kernel(a, b) if whole_batch else in_chunks(kernel, role, a, b, plan.chunk)
+    return kernel(a, b) if whole_batch else in_chunks(kernel, role, spec, a, b, plan.chunk)
 
 
 def _kernel(

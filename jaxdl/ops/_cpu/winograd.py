@@ -116,14 +116,14 @@ def _to_points(x: Array, steps: Sequence[tuple[np.ndarray, Axis]]) -> Array:
 
 def _combine(matrix: np.ndarray, parts: Iterable[Array], dim: int) -> Array:
     """`matrix @ parts` on a new axis `dim`, as one loop: a matrix product would be slower."""
-    return total(
-        jnp.expand_dims(part, dim) * column.astype(part.dtype).reshape(_along(dim, part.ndim + 1))
-        for column, part in zip(matrix.T, parts, strict=True)
-    )
 
+    def term(column: np.ndarray, part: Array) -> Array:
+        shape = (*part.shape[:dim], len(column), *part.shape[dim:])
+        others = [each for each in range(len(shape)) if each != dim]
+        factors = lax.broadcast_in_dim(column.astype(part.dtype), shape, [dim])
+        return lax.mul(lax.broadcast_in_dim(part, shape, others), factors)
 
-def _along(dim: int, rank: int) -> list[int]:
-    return [-1 if each == dim else 1 for each in range(rank)]
+    return total(map(term, matrix.T, parts))
 
 
 def _as_matrices(tiles: Array) -> Array:
