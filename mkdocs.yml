@@ -1,5 +1,6 @@
 site_name: jaxdl
 strict: true
+exclude_docs: "*.py*"
 theme:
   name: material
   font: false
@@ -16,6 +17,7 @@ plugins:
         python:
           options:
             docstring_options: {warn_unknown_params: false, warn_missing_types: false}
+            extensions: [docs/api/fence_doctests.py]
             inherited_members: true
             members_order: alphabetical
             separate_signature: true

@@ -18,7 +18,8 @@ def check_aligned(**arrays: Any) -> None:
     first = next(iter(indexes), "")
     for name, index in indexes.items():
         other = indexes[first]
-        if not index.equals(other) and len(index) == len(other) and index.isin(other).all():
+        comparable = not index.equals(other) and len(index) == len(other) and index.is_unique
+        if comparable and index.isin(other).all():
             raise ValueError(
                 f"{first} and {name} have the same index in different orders. Pass "
                 f"{name}.loc[{first}.index] to pair their rows by label, or {name}.to_numpy() to "

@@ -64,6 +64,7 @@ WORKLOADS = {
             "PyTorch": partial(with_torch, rows, classes),
             "PyTorch compiled": partial(with_torch, rows, classes, compiled=True),
         },
+        bytes=2 * 4 * rows * classes,
     )
     for rows, classes in [(4096, 1000), (512, 32000), (65536, 10)]
 }

@@ -57,8 +57,11 @@ def from_pretrained(
         revision: A branch, tag or commit of the repository.
         seed: Decides the new head's weights.
     """
-    config = json.loads(_file(source, "config.json", revision).read_bytes())
-    model = _model(config, source).clone(dtype=dtype)
+    config = _file(source, "config.json", revision).read_bytes()
+    try:
+        model = _model(json.loads(config), source).clone(dtype=dtype)
+    except (json.JSONDecodeError, UnicodeDecodeError, TypeError, AttributeError) as error:
+        raise ValueError(f"The config.json of {source} is not in timm's format: {error}") from None
     tensors = _tensors(_file(source, "model.safetensors", revision))
     image = np.zeros((1, 32, 32, 3), np.float32)
     shapes = jax.eval_shape(model.init, jax.random.key(0), image)

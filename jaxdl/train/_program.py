@@ -29,6 +29,7 @@ def final_squashing(jaxpr: Any) -> str | None:
     last: Any = makers.get(id(jaxpr.outvars[0])) if jaxpr.outvars else None
     while name(last) in ("reshape", "squeeze", "slice", "convert_element_type"):
         last = makers.get(id(last.invars[0]))
-    if name(last) == "div" and name(makers.get(id(last.invars[0]))) == "exp":
+    divides_exp = name(last) == "div" and name(makers.get(id(last.invars[0]))) == "exp"
+    if divides_exp or name(last) in ("softmax", "_softmax"):
         return "softmax"
     return "sigmoid" if name(last) in ("sigmoid", "logistic") else None

@@ -48,7 +48,7 @@ def metrics_for(
 
     def resolve(given: str | Metric) -> Metric:
         metric = metrics_package.get(given)
-        if isinstance(metric, MAE | RMSE) and loss_name(loss) in _OF_LOGITS:
+        if type(metric) in (MAE, RMSE) and loss_name(loss) in _OF_LOGITS:
             raise ValueError(
                 f"{metric.name} would compare logits with labels. For a classifier, use "
                 "'log_loss' or 'accuracy'."

@@ -96,6 +96,7 @@ def test_a_new_head_is_fine_tuned_and_exported_with_its_preprocessing(tensors, t
     [
         ({}, {"architecture": "vit_base_patch16_224"}, "architecture 'vit_base_patch16_224'"),
         ({}, {"model_args": {"act_layer": "silu"}}, "model_args .*silu"),
+        ({}, {"pretrained_cfg": {"crop_pct": None}}, "config.json of .* is not in timm's format"),
         ({}, {"num_classes": 6}, r"tensor fc.bias must be \(6,\), but is \(5,\)"),
         ({"layer3.1.bn2.running_var": None}, {}, "layer3.1.bn2.running_var must be .* missing"),
         ({"layer1.0.se.weight": np.ones(2, "f")}, {}, "no place for .*layer1.0.se.weight"),

@@ -85,7 +85,8 @@ def test_random_convolutions_match_lax(kind, seed):
         ((36, 37), (9, 8), (3, 3), [(-2, 1), (5, 0)]),
     ],
 )
-def test_winograd_matches_lax(sizes, taps, strides, padding, plans):
+def test_winograd_matches_lax(sizes, taps, strides, padding, plans, monkeypatch):
+    monkeypatch.setattr(choice, "_direct", lambda *_: [])
     assert_matches_lax((6, *sizes, 65), (*taps, 65, 72), strides, padding, tolerance=2e-5)
     assert "winograd" in {plan.method for plan in plans} or jax.default_backend() != "cpu"
 
@@ -136,11 +137,14 @@ def test_extreme_shapes_match_lax(x, kernel, strides, options):
     assert_matches_lax(x, kernel, strides, "SAME", **options)
 
 
-@pytest.mark.parametrize(("channels", "stride"), [(3, 1), (24, 2), (48, 1)])
-def test_a_batch_that_chunks_do_not_divide(channels, stride, monkeypatch, plans):
-    monkeypatch.setattr(choice, "_chunk", lambda values: 3)
-    assert_matches_lax((7, 12, 15, channels), (3, 3, channels, 47), (stride, stride), "SAME")
-    assert {plan.chunk for plan in plans} == {3} or jax.default_backend() != "cpu"
+@pytest.mark.parametrize(
+    ("inputs", "groups", "stride"), [(3, 1, 1), (24, 1, 2), (48, 1, 1), (47, 47, 2)]
+)
+def test_a_batch_that_chunks_do_not_divide(inputs, groups, stride, monkeypatch):
+    plan = choice.plan
+    monkeypatch.setattr(choice, "plan", lambda *args: plan(*args)._replace(chunk=3))
+    shapes = (7, 12, 15, inputs), (3, 3, inputs // groups, 47)
+    assert_matches_lax(*shapes, (stride, stride), "SAME", feature_group_count=groups)
 
 
 @pytest.mark.parametrize(
