@@ -20,7 +20,9 @@ plugins:
             extensions: [docs/api/fence_doctests.py]
             inherited_members: true
             members_order: alphabetical
+            merge_init_into_class: true
             separate_signature: true
+            show_if_no_docstring: true
             show_bases: false
             show_root_toc_entry: false
             show_source: false
