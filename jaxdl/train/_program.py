@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from jax.extend.core import subjaxprs
+from jax.extend.core import jaxprs_in_params, subjaxprs
 
 
 def equations(jaxpr: Any) -> Iterator[Any]:
@@ -23,13 +23,15 @@ def final_squashing(jaxpr: Any) -> str | None:
     """Whether a "sigmoid" or a "softmax" is the last thing done to its first result."""
     makers = {id(output): equation for equation in jaxpr.eqns for output in equation.outvars}
 
-    def name(equation: Any) -> str | None:
-        return equation and equation.params.get("name", equation.primitive.name)
+    def maker(variable: Any) -> tuple[Any, str | None]:
+        equation = makers.get(id(variable))
+        return equation, equation and equation.primitive.name
 
-    last: Any = makers.get(id(jaxpr.outvars[0])) if jaxpr.outvars else None
-    while name(last) in ("reshape", "squeeze", "slice", "convert_element_type"):
-        last = makers.get(id(last.invars[0]))
-    divides_exp = name(last) == "div" and name(makers.get(id(last.invars[0]))) == "exp"
-    if divides_exp or name(last) in ("softmax", "_softmax"):
+    last, name = maker(next(iter(jaxpr.outvars), None))
+    while name in ("reshape", "squeeze", "slice", "convert_element_type"):
+        last, name = maker(last.invars[0])
+    if name in ("jit", "custom_jvp_call") and len(last.outvars) == 1:
+        return final_squashing(next(jaxprs_in_params(last.params)))
+    if name == "div" and maker(last.invars[0])[1] == "exp":
         return "softmax"
-    return "sigmoid" if name(last) in ("sigmoid", "logistic") else None
+    return "sigmoid" if name == "logistic" else None

@@ -116,14 +116,17 @@ def test_the_grid_is_pytorchs_adaptive_pool(size, torch):
     assert_close(flatten_to_grid(x, 7), want.movedim(1, -1).flatten(1).numpy())
 
 
-def test_fcn_starts_by_interpolating_and_keeps_pixels_in_place():
-    model = models.FCN8s.small(2, width=0.02, blocks=(1,) * 5, batch_norm=False)
-    params = jax.jit(model.init)(KEY, np.zeros((1, 8, 8, 1), "f"))["params"]
-    x = normal(np.random.default_rng(0), 1, 5, 6, 2)
-    layer = jaxdl.nn.ConvTranspose(2, (16, 16), (8, 8), use_bias=False)
-    got = layer.apply({"params": params["ConvTranspose_2"]}, x)
-    want = jax.image.resize(x, (1, 40, 48, 2), "bilinear")
-    assert_close(got[:, 4:-4, 4:-4], want[:, 4:-4, 4:-4])
+def test_fcn_starts_as_the_sum_of_its_scores_interpolated():
+    model = models.FCN8s.small(2, width=0.03, blocks=(1,) * 5, batch_norm=False)
+    x = normal(np.random.default_rng(0), 1, 155, 160, 1)
+    run = functools.partial(model.init_with_output, capture_intermediates=True, mutable=True)
+    logits, variables = jax.jit(run)(KEY, x)
+    want, *skips = (variables["intermediates"][f"Conv_{n}"]["__call__"][0] for n in (7, 8, 9))
+    for skip in skips:
+        want = jax.image.resize(want, skip.shape, "bilinear") + skip
+    want = jax.image.resize(want, (1, 160, 160, 2), "bilinear")
+    assert logits.shape == (1, 155, 160, 2)
+    assert_close(logits[:, 32:128, 32:128], want[:, 32:128, 32:128])  # The edges fade to zero.
 
 
 @pytest.mark.parametrize("seed", range(6))

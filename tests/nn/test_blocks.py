@@ -39,3 +39,18 @@ def test_local_response_norm_is_the_papers_formula(size):
 def test_an_inception_step_that_means_nothing_is_refused():
     with pytest.raises(ValueError, match="got 'mean'"):
         nn.InceptionBlock([["mean"]]).init(jax.random.key(0), jnp.ones((1, 3, 3, 1)))
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_the_residual_block_is_its_formula(stride):
+    block, x = nn.ResidualBlock(3, stride), normal(np.random.default_rng(0), 2, 6, 6, 3)
+    y, variables = jax.jit(block.init_with_output)(jax.random.key(0), x)
+
+    def unit(x, name, stride):
+        kernel = variables["params"][name]["conv"]["kernel"]
+        padding, layout = [(len(kernel) // 2,) * 2] * 2, ("NHWC", "HWIO", "NHWC")
+        y = jax.lax.conv_general_dilated(x, kernel, (stride,) * 2, padding, None, None, layout)
+        return y / (1 + 1e-5) ** 0.5
+
+    shortcut = x if stride == 1 else unit(x, "shortcut", stride)
+    assert_close(y, jax.nn.relu(shortcut + unit(jax.nn.relu(unit(x, "unit1", stride)), "unit2", 1)))

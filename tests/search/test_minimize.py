@@ -64,6 +64,30 @@ def test_the_controller_learns_a_decision_that_depends_on_the_one_before():
     assert np.mean([trial.value for trial in study.trials[-50:]]) < 0.2  # By chance, 0.75.
 
 
+def test_better_members_have_more_children():
+    genetic = search.Genetic({name: list(range(50)) for name in "abcdefgh"}, population=4)
+    for rank in range(9):
+        genetic.tell(dict.fromkeys("abcdefgh", rank), rank)
+    genes = np.bincount([gene for _ in range(400) for gene in genetic.ask().values()])
+    assert genes[0] > genes[1] > genes[2] > genes[3] > genes[4:].max()
+
+
+def test_annealing_climbs_while_hot_and_not_once_cold():
+    space = {name: [0, 1] for name in "abcdefghijk"}
+
+    def climbs(told, seed):
+        annealing = search.Annealing(space, seed, trials=100, temperature=(2, 0.01))
+        for _ in range(told):
+            annealing.tell(dict.fromkeys("abcdefghijk", 0), 0)
+        annealing.tell(dict.fromkeys("abcdefghijk", 1), 1)
+        return sum(annealing.ask().values()) > 5
+
+    # A typical rise is accepted with probability exp(-1 / temperature).
+    hot = np.mean([climbs(5, seed) for seed in range(300)])
+    assert hot == pytest.approx(math.exp(-1 / (2 * 0.005**0.05)), abs=0.1)
+    assert not any(climbs(100, seed) for seed in range(40))
+
+
 def test_random_draws_are_uniform_on_their_scale():
     trials = minimize(lambda _: 0, SPACE, trials=2000).trials
     assert np.mean([t.params["rate"] < 1e-3 for t in trials]) == pytest.approx(0.25, abs=0.03)
