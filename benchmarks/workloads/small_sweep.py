@@ -62,7 +62,7 @@ def timed(contender):
 
 CONTENDERS = {
     "jaxdl tune": with_jaxdl,
-    "jaxdl tune, no vmap": partial(with_jaxdl, vectorize=False),
+    "jaxdl tune, in turn": partial(with_jaxdl, vectorize=False),
     "jaxdl tune, halving": partial(with_jaxdl, halving=3),
     "Optuna, Flax + optax": with_optuna,
 }

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import prod
 from typing import Any
@@ -14,6 +15,7 @@ from flax import core, linen
 from jaxdl._arrays import Tree
 from jaxdl.search._space import Params
 from jaxdl.search._study import Trial
+from jaxdl.search._threads import usable_threads
 from jaxdl.train import Diverged, Trained, make_eval_step
 from jaxdl.train._data import Block
 from jaxdl.train._history import as_validation
@@ -48,9 +50,10 @@ class Group:
 
     Attributes:
         lanes: How many jobs one call trains, under `vmap` if more than one.
+        threads: How many such calls may run at once.
     """
 
-    lanes = 1
+    lanes = threads = 1
 
     def __init__(
         self,
@@ -87,7 +90,7 @@ class Group:
         self._steps = jax.jit(step), jax.jit(evaluate)
         batch = setup.sources.training.first_batch(batch_size)
         program = self._steps[0].trace(self._shapes, batch, traced).jaxpr.jaxpr
-        self._example, self._checked = traced, set[str]()
+        self._example, self._checked, self._compiling = traced, set[str](), threading.Lock()
         self._step_values = sum(map(prod, array_shapes(program)))
         self.state_bytes = sum(x.size * x.dtype.itemsize for x in jax.tree.leaves(self._shapes))
 
@@ -100,13 +103,16 @@ class Group:
 
     def widen(self, jobs: int, memory_limit: int, vectorize: bool | None, halving: bool) -> None:
         """Chooses `lanes`, which is then fixed: another width would be another compilation."""
-        if vectorize is None:
+        sources, small = self._setup.sources, self._step_values < _SMALL_STEP_VALUES
+        if vectorize is None and self._setup.placement.on_cpu:
             # A stopped trial's lane goes on running, which only an accelerator can afford.
-            small = self._step_values < _SMALL_STEP_VALUES and not halving
-            vectorize = small or not self._setup.placement.on_cpu
+            vectorize = small and not halving
+            arrays = sources.training.size and sources.validation and sources.validation.size
+            self.threads = usable_threads() if small and arrays else 1
         # As if nothing that a step computes were ever freed.
-        most = max(1, memory_limit // (self.state_bytes + 4 * self._step_values))
-        self.lanes = -(-jobs // -(-jobs // most)) if vectorize else 1
+        most = max(1, memory_limit // (self.state_bytes + 4 * self._step_values) // self.threads)
+        calls = max(self.threads, -(-jobs // most))
+        self.lanes = 1 if vectorize is False else -(-jobs // calls)
 
     def trained(self, model: linen.Module, variables: Tree, trial: Trial) -> Trained:
         variables = jax.device_put(variables)
@@ -114,16 +120,17 @@ class Group:
             self.like, model=model, variables=variables, history=trial.history
         )
 
-    def advance(self, jobs: Sequence[Job], epochs: int) -> None:
+    def advance(self, jobs: Sequence[Job], epochs: int, leaving: threading.Event) -> None:
         """Trains at most `lanes` jobs, all equally far on, until they have done `epochs`."""
         training, validation = self._setup.sources.training, self._setup.sources.validation
         assert validation is not None
         lanes = [*jobs, *[jobs[0]] * (self.lanes - len(jobs))]
-        state = self._stack([job.state or self._initial_state(job) for job in lanes])
+        with self._compiling:
+            state = self._stack([job.state or self._initial_state(job) for job in lanes])
+            (trainer, steps), (scorer, val_steps), val_size = self._runners
         traced = jax.device_put([job.traced for job in lanes])
         seeds = [job.seed if self._shuffle else None for job in lanes]
         seeds = seeds if self._own_orders else seeds[:1]
-        (trainer, steps), (scorer, val_steps), val_size = self._runners
         for epoch in range(jobs[0].trial.history.epochs, epochs):
             fitted, scored = (_LaneTotals(self, len(jobs)) for _ in range(2))
             blocks = [training.blocks(self._batch_size, steps, epoch, seed) for seed in seeds]
@@ -133,7 +140,7 @@ class Group:
             )
             for job, *totals in zip(jobs, fitted.each, scored.each, strict=True):
                 _end_epoch(job, epoch, *totals)
-            if all(job.error for job in jobs):
+            if leaving.is_set() or all(job.error for job in jobs):
                 return
         state = state if self.lanes == 1 else jax.device_get(state)
         for lane, job in enumerate(jobs):

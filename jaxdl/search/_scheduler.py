@@ -3,7 +3,9 @@
 import collections
 import dataclasses
 import math
+import threading
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -11,6 +13,7 @@ from jaxdl.search._group import Build, Group, Job, checked_build
 from jaxdl.search._search import Outcome, Search
 from jaxdl.search._space import Choice, Dimension, Params, Uniform
 from jaxdl.search._study import Trial
+from jaxdl.search._threads import thread_map
 
 
 @dataclasses.dataclass
@@ -55,7 +58,7 @@ class Scheduler:
                 lanes = -(-count // self.halving) if self.halving else count
                 group.widen(lanes, self.memory_limit, self.vectorize, bool(self.halving))
                 self._widened.add(group)
-        for cohort in self._cohorts(jobs) if self._rungs else _calls(jobs):
+        for cohort in self._cohorts(jobs) if self._rungs else [jobs]:
             for rung in [*self._rungs, self.epochs]:
                 yield from self._advance(cohort, rung)
                 cohort = [job for job in cohort if job.state is not None]
@@ -100,18 +103,14 @@ class Scheduler:
 
     def _advance(self, cohort: list[Job], rung: int) -> Iterator[Outcome]:
         """Trains up to `rung`, and yields the trials that end there. They lose their state."""
-        for jobs in _calls(cohort):
-            try:
-                jobs[0].group.advance(jobs, rung)
-            except Exception as error:
+        with thread_map(min((job.group.threads for job in cohort), default=1)) as (each, leaving):
+            for jobs in each(partial(_train, epochs=rung, leaving=leaving), _calls(cohort)):
                 for job in jobs:
-                    job.error = error
-            for job in jobs:
-                job.error = job.error or self._score(job.trial)
-                if job.error or rung == self.epochs:
-                    yield _finished(job)
-                else:
-                    self._note(job.trial, rung)
+                    job.error = job.error or self._score(job.trial)
+                    if job.error or rung == self.epochs:
+                        yield _finished(job)
+                    else:
+                        self._note(job.trial, rung)
         ranked = sorted(self._reached.get(rung, {}).items(), key=lambda item: item[::-1])
         going_on = dict(ranked[: -(-len(ranked) // (self.halving or 1))])
         for job in cohort:
@@ -131,6 +130,15 @@ class Scheduler:
         values = trial.history.get(self.monitor, [])
         if len(values) >= rung and math.isfinite(values[rung - 1]):
             self._reached[rung][trial.number] = self.search.study._cost(values[rung - 1])
+
+
+def _train(jobs: list[Job], epochs: int, leaving: threading.Event) -> list[Job]:
+    try:
+        jobs[0].group.advance(jobs, epochs, leaving)
+    except Exception as error:
+        for job in jobs:
+            job.error = error
+    return jobs
 
 
 def _finished(job: Job) -> Outcome:

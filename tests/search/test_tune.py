@@ -1,5 +1,6 @@
 from functools import partial
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
@@ -44,7 +45,7 @@ def tune_echo(space, **options):
     return tune(space, lambda p: (Echo(), optim.sgd(p["lr"])), data, **options)
 
 
-@pytest.mark.parametrize("vectorize", [False, True])
+@pytest.mark.parametrize("vectorize", [False, None])
 def test_each_trial_is_its_own_fit(vectorize):
     space = RATE | {"drop": search.Uniform(0, 0.5), "decay": [0, 0.1], "seed": range(100)}
     options = {"data": blobs(40), "metrics": ["accuracy"], "class_weight": {0: 2}}
@@ -103,9 +104,9 @@ def test_failures_do_not_disturb_the_other_trials(vectorize):
 def test_halving_keeps_the_best_and_saves_the_work_of_the_rest(vectorize, most, monkeypatch):
     advance, work = Group.advance, []
 
-    def counted(group, jobs, epochs):
+    def counted(group, jobs, epochs, leaving):
         work.append(group.lanes * (epochs - jobs[0].trial.history.epochs))
-        advance(group, jobs, epochs)
+        advance(group, jobs, epochs, leaving)
 
     monkeypatch.setattr(Group, "advance", counted)
     study = tune_echo(
@@ -121,7 +122,7 @@ def test_the_memory_limit_narrows_the_batch(monkeypatch):
     advance, lanes = Group.advance, set()
     monkeypatch.setattr(Group, "advance", lambda g, *args: lanes.add(g.lanes) or advance(g, *args))
     space = {"lr": [0.1, 0.2, 0.3]}
-    wide, narrow = (tune_echo(space, memory_limit=limit) for limit in (2**20, 1))
+    wide, narrow = (tune_echo(space, memory_limit=limit, vectorize=True) for limit in (2**20, 1))
     assert lanes == {3, 1}
     assert [t.value for t in wide.trials] == pytest.approx([t.value for t in narrow.trials])
 
@@ -214,3 +215,9 @@ def test_other_data_is_another_study(tmp_path):
     tune(RATE, trials=1, directory=tmp_path)
     with pytest.raises(ValueError, match="the data, its preprocessing or the initial variables"):
         tune(RATE, data=blobs(seed=3), trials=1, directory=tmp_path)
+
+
+def test_a_jax_context_reaches_every_trial():
+    with jax.enable_x64():
+        study = tune_echo({"lr": [1e-9, 2e-9]})
+    assert [1 - trial.value for trial in study.ranked] == pytest.approx([24e-9, 12e-9], rel=1e-3)
