@@ -95,10 +95,10 @@ def summary(model: linen.Module, x: Any, *, depth: int | None = None, **kwargs: 
         path = context.module.path
         if context.method_name.strip("_") == "setup" or (depth is not None and len(path) > depth):
             return call(*args, **kwargs)
-        checkpoint_name(jnp.zeros(()), _MARK + json.dumps([path, type(context.module).__name__]))
+        layer = "/".join(path), type(context.module).__name__
+        _leave_mark(args, "start", *layer)
         result = call(*args, **kwargs)
-        arrays = [leaf for leaf in jax.tree.leaves(result) if isinstance(leaf, jax.Array)]
-        checkpoint_name(arrays[0] if arrays else jnp.zeros(()), _MARK)
+        _leave_mark(result, "end", *layer)
         return result
 
     def apply(variables: Any, x: Any) -> Any:
@@ -117,6 +117,11 @@ def summary(model: linen.Module, x: Any, *, depth: int | None = None, **kwargs: 
     return Summary([c for c in calls if c.name not in parents or c.parameters or c.macs])
 
 
+def _leave_mark(tree: Any, *label: str) -> None:
+    arrays = [leaf for leaf in jax.tree.leaves(tree) if isinstance(leaf, jax.Array)]
+    checkpoint_name(arrays[0] if arrays else jnp.zeros(()), _MARK + json.dumps(label))
+
+
 def _calls(jaxpr: Any, first_input: int, depth: int | None) -> list[Layer]:
     running: list[Layer] = []
     finished: list[Layer] = []
@@ -124,6 +129,7 @@ def _calls(jaxpr: Any, first_input: int, depth: int | None) -> list[Layer]:
     def visit(equation: Any, macs: int, field: Field | None) -> None:
         primitive = equation.primitive.name
         label = equation.params["name"] if primitive == "name" else ""
+        event, name, kind = json.loads(label[len(_MARK) :]) if label.startswith(_MARK) else [""] * 3
         spatial = field[: equation.outvars[0].aval.ndim - 2] if field else ()
         sizes = tuple(reach.last - reach.first + 1 for reach in spatial) or None
         if primitive in _POOLS and field is not None:  # Functions, but they belong in the table.
@@ -131,16 +137,17 @@ def _calls(jaxpr: Any, first_input: int, depth: int | None) -> list[Layer]:
             if depth is None or len(path) <= depth:
                 shape = equation.outvars[0].aval.shape
                 finished.append(Layer("/".join(path), path[-1], shape, receptive_field=sizes))
-        elif label == _MARK:
-            layer = running.pop()
+        elif event == "end" and any(layer.name == name for layer in running):
+            # Flax's scan traces its body once more, which can leave a start without an end.
+            while (layer := running.pop()).name != name:
+                running[-1].macs += layer.macs
             layer.output_shape, layer.receptive_field = equation.invars[0].aval.shape, sizes
             if not running or running[-1] is not layer:
                 finished.append(layer)
-        elif label.startswith(_MARK):
-            path, kind = json.loads(label.removeprefix(_MARK))
+        elif event == "start":
             # A module's call of its own methods, or of its base class, is no further layer.
-            same = running and running[-1].name == "/".join(path)
-            running.append(running[-1] if same else Layer("/".join(path), kind))
+            same = running and running[-1].name == name
+            running.append(running[-1] if same else Layer(name, kind))
         elif macs:
             running[-1].macs += macs
 

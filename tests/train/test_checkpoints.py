@@ -42,6 +42,7 @@ def test_more_epochs_continue_bit_for_bit(tmp_path, unbroken):
     assert contents(tmp_path) == before
 
 
+@pytest.mark.slow
 def test_kills_at_random_moments_and_during_saves(tmp_path, unbroken):
     rng, interrupted_saves = np.random.default_rng(0), 0
     for epoch, during_save in [(1, True), (3, False), (6, True), (9, True)]:

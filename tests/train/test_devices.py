@@ -40,6 +40,7 @@ def test_two_devices_match_one_without_gathering_the_images(alone, shard_tables,
     assert not re.search(r"f32\[16,\d,\d,\d", programs[0])
 
 
+@pytest.mark.slow
 def test_two_processes_match_one_and_resume_and_export(alone, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as server:
         address = f"127.0.0.1:{server.getsockname()[1]}"
