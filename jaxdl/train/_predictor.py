@@ -36,8 +36,10 @@ class Predictor:
             if any(leaf.shape[:1] != (size,) for leaf in jax.tree.leaves(results[-1])):
                 raise ValueError("predict needs every output to have a row for each input row.")
             if len(results) > 1:
-                results[-2] = jax.device_get(results[-2])
-        return jax.tree.map(lambda *parts: np.concatenate(parts)[:rows], *jax.device_get(results))
+                results[-2] = jax.tree.map(np.asarray, results[-2])
+        return jax.tree.map(
+            lambda *parts: np.concatenate(list(map(np.asarray, parts)))[:rows], *results
+        )
 
     def _inputs(self, raw: Any) -> Tree:
         x = self.preprocess.transform(raw) if self.preprocess else raw
