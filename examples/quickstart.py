@@ -1,11 +1,17 @@
 """Train a small CNN on scikit-learn's bundled 8x8 digits. Needs no network."""
 
 import optax
-from sklearn.datasets import load_digits
-from sklearn.model_selection import train_test_split
 
 import jaxdl
 from jaxdl import losses, models, optim
+
+try:
+    from sklearn.datasets import load_digits
+    from sklearn.model_selection import train_test_split
+except ImportError:
+    raise SystemExit(
+        "This needs scikit-learn. In a clone, run: pip install '.[examples]'"
+    ) from None
 
 digits = load_digits()
 images = digits.images[..., None] / 16
