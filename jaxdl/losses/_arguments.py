@@ -41,11 +41,8 @@ def distributions(name: str, axis: Axis, **pair: ArrayLike) -> tuple[Array, Arra
         classes = class_axes(axis, predictions)
         sizes = enumerate(zip(shape, predictions.shape, strict=True))
         if all(own == size or (own == 1 and dim not in classes) for dim, (own, size) in sizes):
-            shared, targets = (
-                shape != predictions.shape,
-                jnp.broadcast_to(targets, predictions.shape),
-            )
-            if shared:  # Class numbers held as floats may happen to have that shape too.
+            targets = jnp.broadcast_to(targets, predictions.shape)
+            if shape != predictions.shape:  # Float class numbers can pass for a distribution.
                 total = wide(targets).sum(classes, keepdims=True)
                 targets = jnp.where(abs(total - 1) < 0.05, targets, jnp.nan)
     if targets.shape != predictions.shape:

@@ -98,7 +98,7 @@ class Runner:
 
     def _run_block(self, carry: Tree, batches: Tree, steps: Any, constants: Tree) -> Any:
         def step(carry: Tree, index: Any) -> tuple[Tree, Logs]:
-            return self._step(carry, jax.tree.map(_pick(index), batches), *constants)
+            return self._step(carry, jax.tree.map(lambda x: _pick(x, index), batches), *constants)
 
         def body(index: Any, both: tuple[Tree, Logs]) -> tuple[Tree, Logs]:
             carry, logs = step(both[0], index)
@@ -120,14 +120,12 @@ class Runner:
         )
 
 
-def _pick(index: Any) -> Callable[[Any], Any]:
+def _pick(stacked: Any, index: Any) -> Any:
     """Copies each row as a whole: a loop over an image's few channels would be scalar."""
-
-    def pick(stacked: Any) -> Any:
-        rows = stacked.reshape(*stacked.shape[:2], -1)[index]
-        return lax.optimization_barrier(rows).reshape(stacked.shape[1:])
-
-    return lambda stacked: pick(stacked) if stacked.ndim > 3 else stacked[index]
+    if stacked.ndim <= 3:
+        return stacked[index]
+    rows = stacked.reshape(*stacked.shape[:2], -1)[index]
+    return lax.optimization_barrier(rows).reshape(stacked.shape[1:])
 
 
 def _store(index: Any) -> Callable[[Any, Any], Any]:
