@@ -15,7 +15,12 @@ from jax.interpreters import ad, batching
 
 from jaxdl.ops._conv_spec import ConvSpec, Role
 from jaxdl.ops._cpu import conv as cpu
-from jaxdl.ops._primitive import fold_into_batch, platform_primitive, transpose_linear
+from jaxdl.ops._primitive import (
+    composite_primitive,
+    fold_into_batch,
+    platform_primitive,
+    transpose_linear,
+)
 
 # One entry for each enclosing vmap, outermost first: the roles that have its axis in front.
 Maps = tuple[frozenset[Role], ...]
@@ -91,11 +96,45 @@ def _batch(
     return fold_into_batch(bind, [jnp.moveaxis(arrays[images], dim, before)], before, after), after
 
 
+def _jvp(primals: Sequence[Array], dots: Sequence[Any], **params: Any) -> tuple[Array, Array]:
+    (a, b), (a_dot, b_dot) = primals, dots
+    if params["role"] == Role.OUTPUT and not isinstance(b_dot, ad.Zero):
+        params["spec"] = params["spec"]._replace(differentiated=True)
+    y = conv_p.bind(a, b, **params)
+    if isinstance(a_dot, ad.Zero):
+        return y, conv_p.bind(a, b_dot, **params)
+    if isinstance(b_dot, ad.Zero):
+        return y, conv_p.bind(a_dot, b, **params)
+    if params["role"] == Role.OUTPUT and not params["maps"]:
+        return y, tangent_p.bind(*primals, *dots, spec=params["spec"])[0]
+    return y, conv_p.bind(a_dot, b, **params) + conv_p.bind(a, b_dot, **params)
+
+
+def _tangent(
+    x: Array, kernel: Array, x_dot: Array, kernel_dot: Array, spec: ConvSpec
+) -> list[Array]:
+    return [convolve(x_dot, kernel, spec) + convolve(x, kernel_dot, spec)]
+
+
+def _gradients(x: Array, kernel: Array, dy: Array, spec: ConvSpec) -> list[Array]:
+    return [
+        conv_p.bind(kernel, dy, role=Role.INPUT, spec=spec, maps=(), dtype=x.dtype),
+        conv_p.bind(x, dy, role=Role.KERNEL, spec=spec, maps=(), dtype=kernel.dtype),
+    ]
+
+
+def _transpose_tangent(cotangents: Any, x: Array, kernel: Array, *dots: Any, spec: ConvSpec) -> Any:
+    gradients = gradients_p.bind(x, kernel, ad.instantiate_zeros(cotangents[0]), spec=spec)
+    wanted = map(ad.is_undefined_primal, dots)
+    return [None, None, *(g if w else None for g, w in zip(gradients, wanted, strict=True))]
+
+
 conv_p = platform_primitive("conv", partial(_mapped, _stock), partial(_mapped, cpu.compute))
-ad.defjvp(
-    conv_p,
-    lambda a_dot, a, b, **params: conv_p.bind(a_dot, b, **params),
-    lambda b_dot, a, b, **params: conv_p.bind(a, b_dot, **params),
-)
+ad.primitive_jvps[conv_p] = _jvp
 ad.primitive_transposes[conv_p] = _transpose
 batching.primitive_batchers[conv_p] = _batch
+
+# JAX would transpose the two terms of a tangent apart, and their gradients could share no work.
+tangent_p = composite_primitive("conv_tangent", _tangent)
+gradients_p = composite_primitive("conv_gradients", _gradients, cpu.gradients)
+ad.primitive_transposes[tangent_p] = _transpose_tangent

@@ -27,6 +27,7 @@ class ConvSpec(NamedTuple):
     groups: int
     precision: Any
     output_dtype: Any
+    differentiated: bool = False  # Whether the kernel's gradient is taken too.
 
     @classmethod
     def from_lax(

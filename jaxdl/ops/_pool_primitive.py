@@ -5,7 +5,7 @@ largest. Both are linear, and `transposed=True` gives their gradients. `max_p` d
 into `select_p`.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from math import prod
 from typing import Any
@@ -55,14 +55,16 @@ def _stock_select(x: Array, values: Array, axes: Axes, transposed: bool) -> Arra
 
 def _pool_primitive(
     name: str,
+    unrolled: Callable[[Iterable[int]], int],
     stock: Callable[..., Array],
     forward: Callable[..., Array],
     backward: Callable[..., Array] | None = None,
 ) -> Primitive:
+    """`unrolled` gives the most values that one loop reads, from the window's sides."""
+
     def on_cpu(*operands: Array, axes: Axes, distributed: bool, **params: bool) -> Array:
         kernel = backward if backward and params["transposed"] else forward
-        unrolls_taps = kernel is not cpu.window_sum_transposed
-        if unrolls_taps and prod(axis.taps for axis in axes) > MAX_TERMS:
+        if kernel is not cpu.window_sum_transposed and unrolled(a.taps for a in axes) > MAX_TERMS:
             return stock(*operands, axes=axes, **params)
         dtype = operands[0].dtype
         wide = wide_type(dtype)
@@ -83,9 +85,9 @@ def _pool_primitive(
     return primitive
 
 
-max_p = _pool_primitive("window_max", stock_max, cpu.window_max)
-sum_p = _pool_primitive("window_sum", stock_sum, cpu.window_sum, cpu.window_sum_transposed)
-select_p = _pool_primitive("window_select", _stock_select, cpu.select, cpu.select_transposed)
+max_p = _pool_primitive("window_max", max, stock_max, cpu.window_max)
+sum_p = _pool_primitive("window_sum", max, stock_sum, cpu.window_sum, cpu.window_sum_transposed)
+select_p = _pool_primitive("window_select", prod, _stock_select, cpu.select, cpu.select_transposed)
 
 ad.defjvp(max_p, lambda dot, x, axes: select_p.bind(x, dot, axes=axes, transposed=False))
 ad.defjvp(sum_p, lambda dot, x, **params: sum_p.bind(dot, **params))

@@ -12,31 +12,52 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.extend.core import Primitive
-from jax.interpreters import mlir
+from jax.interpreters import ad, batching, mlir
 from jax.sharding import AxisType
 
 
 def platform_primitive(
-    name: str, stock: Callable[..., Array], cpu: Callable[..., Array]
+    name: str, stock: Callable[..., Any], cpu: Callable[..., Any] | None, several: bool = False
 ) -> Primitive:
     """A primitive that means `stock(*operands, **params)`, and is computed by `cpu` on CPU.
 
-    `cpu` is also told whether the program spans several devices, as `distributed`.
+    `cpu` is also told whether the program spans several devices, as `distributed`. With `several`,
+    both return a list of arrays.
     """
 
     def abstract_eval(*avals: Any, **params: Any) -> Any:
-        return jax.make_jaxpr(partial(stock, **params))(*avals).out_avals[0]
+        results = jax.make_jaxpr(partial(stock, **params))(*avals).out_avals
+        return results if several else results[0]
 
     def lower_for_cpu(ctx: mlir.LoweringRuleContext, *operands: Any, **params: Any) -> Any:
         distributed = getattr(ctx.module_context.axis_context, "num_devices", None) != 1
-        rule = mlir.lower_fun(partial(cpu, distributed=distributed), multiple_results=False)
-        return rule(ctx, *operands, **params)
+        tuned = partial(cpu, distributed=distributed) if cpu else stock
+        return mlir.lower_fun(tuned, several)(ctx, *operands, **params)
 
     primitive = Primitive(f"jaxdl_{name}")
+    primitive.multiple_results = several
     primitive.def_impl(stock)  # Callers bind under jit, so this runs only with jit disabled.
     primitive.def_abstract_eval(abstract_eval)
-    mlir.register_lowering(primitive, mlir.lower_fun(stock, multiple_results=False))
+    mlir.register_lowering(primitive, mlir.lower_fun(stock, several))
     mlir.register_lowering(primitive, lower_for_cpu, platform="cpu")
+    return primitive
+
+
+def composite_primitive(
+    name: str, parts: Callable[..., list[Array]], cpu: Callable[..., list[Array]] | None = None
+) -> Primitive:
+    """A primitive that holds `parts` together, and falls apart into them under `jvp` or `vmap`."""
+
+    def jvp(primals: Sequence[Array], dots: Sequence[Any], **params: Any) -> Any:
+        return jax.jvp(partial(parts, **params), [*primals], [*map(ad.instantiate_zeros, dots)])
+
+    def batch(operands: Sequence[Array], dims: Sequence[int | None], **params: Any) -> Any:
+        results = jax.vmap(partial(parts, **params), tuple(dims))(*operands)
+        return results, [0] * len(results)
+
+    primitive = platform_primitive(name, parts, cpu, several=True)
+    ad.primitive_jvps[primitive] = jvp
+    batching.primitive_batchers[primitive] = batch
     return primitive
 
 

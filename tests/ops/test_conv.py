@@ -36,11 +36,33 @@ def assert_matches_lax(x_shape, kernel_shape, strides, padding, tolerance=1e-5, 
 
 
 @pytest.fixture
-def plans(monkeypatch):
-    """The plans that lowering chose, so that a test knows which kernel it covered."""
-    chosen, plan = [], choice.plan
-    monkeypatch.setattr(choice, "plan", lambda *args: chosen.append(plan(*args)) or chosen[-1])
-    return chosen
+def force(monkeypatch):
+    """Makes lowering use one method wherever it applies, and checks that it did somewhere."""
+    used, options, together = [], choice._options, choice.plan_together
+
+    def noted(plan, chunk):
+        used.append(plan)
+        return plan._replace(chunk=chunk or plan.chunk)
+
+    def force(method, chunk=None):
+        def only(*args):
+            wanted = [(work, noted(p, chunk)) for work, p in options(*args) if p.method == method]
+            return wanted or options(*args)
+
+        def jointly(spec, batch):
+            with monkeypatch.context() as patch:
+                patch.setattr(choice, "_best", lambda *_: (np.inf, None))
+                return noted(together(spec, batch), chunk)
+
+        jax.clear_caches()
+        monkeypatch.setattr(choice, "_options", only)
+        monkeypatch.setattr(
+            choice, "plan_together", jointly if method == "together" else lambda *_: None
+        )
+
+    yield force
+    jax.clear_caches()
+    assert used or jax.default_backend() != "cpu"
 
 
 def random_window(rng, rank, most_taps=5, dilate=True):
@@ -85,16 +107,27 @@ def test_random_convolutions_match_lax(kind, seed):
         ((36, 37), (9, 8), (3, 3), [(-2, 1), (5, 0)]),
     ],
 )
-def test_winograd_matches_lax(sizes, taps, strides, padding, plans, monkeypatch):
-    monkeypatch.setattr(choice, "_direct", lambda *_: [])
+@pytest.mark.parametrize("method", ["winograd", "together"])
+def test_winograd_matches_lax(sizes, taps, strides, padding, method, force):
+    force(method)
     assert_matches_lax((6, *sizes, 65), (*taps, 65, 72), strides, padding, tolerance=2e-5)
-    assert "winograd" in {plan.method for plan in plans} or jax.default_backend() != "cpu"
 
 
-@pytest.mark.parametrize("taps", [(3, 3), (5, 5), (7, 7)])
-def test_winograd_keeps_its_documented_error(taps):
+@pytest.mark.parametrize("method", ["patches", "scatter", "builtin"])
+@pytest.mark.parametrize("seed", range(6))
+def test_each_direct_method_matches_lax(method, seed, force):
+    force(method)
+    rng = np.random.default_rng([seed, len(method)])
+    sizes, taps, strides, dilation, padding = random_window(rng, 2 if seed else 1, dilate=seed % 2)
+    sizes, (inputs, outputs) = np.maximum(sizes, taps), rng.choice([1, 3, 19], 2)
+    shapes = (2, *sizes, inputs), (*taps, inputs, outputs)
+    assert_matches_lax(*shapes, strides, padding, rhs_dilation=dilation)
+
+
+@pytest.mark.parametrize(("size", "taps"), [(16, 3), (15, 3), (15, 4), (16, 5), (16, 7)])
+def test_winograd_keeps_its_documented_error(size, taps):
     rng = np.random.default_rng(0)
-    x, kernel = normal(rng, 8, 16, 16, 64), normal(rng, *taps, 64, 64)
+    x, kernel = normal(rng, 8, size, size, 64), normal(rng, taps, taps, 64, 64)
     got = ops.conv_general_dilated(x, kernel, (1, 1), "SAME", dimension_numbers=LAYOUTS[2])
     with jax.enable_x64():
         wide = [jnp.asarray(np.asarray(each), jnp.float64) for each in (x, kernel)]
@@ -138,13 +171,25 @@ def test_extreme_shapes_match_lax(x, kernel, strides, options):
 
 
 @pytest.mark.parametrize(
-    ("inputs", "groups", "stride"), [(3, 1, 1), (24, 1, 2), (48, 1, 1), (47, 47, 2)]
+    ("method", "stride"),
+    [
+        ("patches", 2),
+        ("scatter", 2),
+        ("split", 1),
+        ("winograd", 1),
+        ("together", 1),
+        ("together", 2),
+    ],
 )
-def test_a_batch_that_chunks_do_not_divide(inputs, groups, stride, monkeypatch):
-    plan = choice.plan
-    monkeypatch.setattr(choice, "plan", lambda *args: plan(*args)._replace(chunk=3))
-    shapes = (7, 12, 15, inputs), (3, 3, inputs // groups, 47)
-    assert_matches_lax(*shapes, (stride, stride), "SAME", feature_group_count=groups)
+@pytest.mark.parametrize("batch", [6, 7])
+def test_a_batch_in_chunks_of_three(method, stride, batch, force):
+    force(method, chunk=3)
+    assert_matches_lax((batch, 12, 15, 9), (3, 3, 9, 11), (stride, stride), "SAME")
+
+
+def test_a_depthwise_batch_that_chunks_do_not_divide(monkeypatch):
+    monkeypatch.setattr(choice, "_chunk", lambda *_: 3)
+    assert_matches_lax((7, 12, 15, 47), (3, 3, 1, 47), (2, 2), "SAME", feature_group_count=47)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,6 @@
 """The one rule that picks a CPU kernel for a convolution, from its shapes alone.
 
-Costs are for one image, in units of the time that a large matrix product takes per FLOP. The
-constants were fitted to timings of every method on layers of many shapes.
+Each method counts the work that it would do for one image, and `_RATES` prices that work.
 """
 
 import itertools
@@ -14,19 +13,61 @@ from jax import lax
 from jaxdl.ops._conv_spec import ConvSpec, Role
 from jaxdl.ops._cpu import polyphase
 from jaxdl.ops._cpu.loops import USES_YNNPACK
-from jaxdl.ops._geometry import Axes, Axis
+from jaxdl.ops._cpu.products import in_vectors
+from jaxdl.ops._geometry import Axis
 
-# Writing a value to scratch memory and reading it back, for the input, kernel and output.
-_COPY = (45, 65, 36)
-_TRANSFORM = 65  # Taking a value through both passes of a Winograd transform.
-_REARRANGE = 120  # Flipping a weight, or moving an input to its phase.
-_TAP = 100  # What XLA's convolution spends on finding each pixel of a window.
-_LAUNCH = 1e7  # Starting the further loops of a Winograd convolution.
+
+class Work(NamedTuple):
+    flops: float = 0
+    tile_flops: float = 0  # In Winograd's many small products.
+    ragged: float = 0  # Inputs to a product whose outputs do not fill pairs of vectors.
+    rows: float = 0
+    copied: float = 0  # Values written to scratch memory and read back.
+    runs: float = 0  # The stretches that they are copied in.
+    scattered: float = 0
+    transposed: float = 0
+    transformed: float = 0  # Values taken through both passes of a Winograd transform.
+    written: float = 0
+    spilled: float = 0  # Scratch values of an image that alone is too large.
+    weights: float = 0
+    rearranged: float = 0  # Weights flipped or sorted by phase.
+    loops: float = 0
+    # XLA's own convolution is YNNPACK's, or Eigen's for narrow layers and odd shapes.
+    wide_taps: float = 0
+    wide_reads: float = 0
+    narrow_taps: float = 0
+    narrow_ragged: float = 0
+
+
+# In the time that a large matrix product takes per FLOP, fitted to timings of every method.
+_RATES = Work(
+    flops=1,
+    tile_flops=0.9,
+    ragged=10,
+    rows=440,
+    copied=35,
+    runs=110,
+    scattered=55,
+    transposed=38,
+    transformed=90 if USES_YNNPACK else 130,
+    written=26,
+    spilled=280,
+    weights=60,
+    rearranged=100,
+    loops=1.5e6,
+    wide_taps=175 if USES_YNNPACK else 130,
+    wide_reads=18 if USES_YNNPACK else 55,
+    narrow_taps=850,
+    narrow_ragged=15,
+)
+_CAUTION = 1.15  # The estimates are rough, and XLA's own convolution cannot lose to lax.
 
 # More scratch memory than this falls out of the cache, and is mapped afresh in every call.
 _SCRATCH_VALUES = 7 * 2**20
 _CHUNK_VALUES = 2**21  # Less, since the three roles may run at once.
 _UNKNOWN_BATCH = 32
+# By the number of taps, the most points at which Winograd's algorithm is accurate enough.
+_MOST_POINTS = {1: 1, 2: 6, 3: 7, 4: 8, 5: 8}
 
 Method = Literal["depthwise", "winograd", "patches", "scatter", "split", "builtin"]
 
@@ -37,49 +78,145 @@ class Plan(NamedTuple):
     tile: tuple[int, ...] = ()
 
 
-Option = tuple[float, Plan]
+Option = tuple[Work, Plan]
 
 
 def plan(role: Role, spec: ConvSpec, batch: int | None) -> Plan:
     batch = batch or _UNKNOWN_BATCH
     if spec.groups > 1:
-        sums = prod(axis.windows * axis.taps for axis in spec.axes) * spec.outputs // 8
+        sums = _windows(spec) * _taps(spec) * spec.outputs // 8
         return Plan("depthwise", _chunk(sums, 0, batch) if role == Role.KERNEL else batch)
-    tiled = (_winograd(role, spec, tile, batch) for tile in _tiles(spec))
-    return min([*_direct(role, spec, batch), *tiled])[1]
+    return _best(role, spec, batch)[1]
 
 
-def _direct(role: Role, spec: ConvSpec, batch: int) -> Iterator[Option]:
-    rows, columns = axes = spec.axes
-    inputs, outputs, taps = spec.inputs, spec.outputs, rows.taps * columns.taps
-    windows, weights = rows.windows * columns.windows, taps * inputs * outputs
-
-    def option(method: Method, copied: int, extra: float = 0) -> Option:
-        products = 2 * windows * taps * inputs * _in_vectors(outputs)
-        copied *= taps > 1
-        return products + _COPY[role] * copied + extra, Plan(method, _chunk(copied, weights, batch))
-
-    flip = 0.0
-    if role == Role.KERNEL and rows.stride == 1 and min(rows.taps, columns.taps) > 1:
-        copied = windows * (columns.taps * inputs + rows.taps * outputs)
-        yield option("split", copied, _COPY[role] * copied / 2 + _REARRANGE * weights / batch)
-    if role == Role.INPUT:
-        yield option("scatter", windows * taps * inputs, taps == 1)
-        if max(rows.stride, columns.stride) > 1:
-            return
-        axes, inputs, outputs = (rows.reversed(), columns.reversed()), outputs, inputs
-        windows, flip = rows.size * columns.size, _REARRANGE * weights / batch * (taps > 1)
-    yield option("patches", windows * taps * inputs, flip)
-    if role != Role.KERNEL and taps > 1 and _builtin_is_fast(axes, inputs, outputs):
-        ragged = windows * weights * (outputs % 16 > 0)  # Its last vector is slow.
-        yield option("builtin", 0, flip + ragged + _TAP * windows * taps + 30 * weights / batch)
+def plan_together(spec: ConvSpec, batch: int | None) -> Plan | None:
+    """For both gradients at once, if that is cheaper than each by its own plan."""
+    batch, roles = batch or _UNKNOWN_BATCH, Role.OUTPUT.operands
+    if spec.groups > 1 or not (options := list(_winograd(roles, spec, batch))):
+        return None
+    cost, together = min((_cost(work), plan) for work, plan in options)
+    return together if cost < sum(_best(role, spec, batch)[0] for role in roles) else None
 
 
-def _builtin_is_fast(axes: Axes, inputs: int, outputs: int) -> bool:
-    """XLA has two convolutions: Eigen's for narrow layers and odd shapes, else YNNPACK's."""
-    if max(inputs, outputs) <= 16:
-        return inputs >= 8
-    return USES_YNNPACK and all(max(axis.taps, axis.windows) <= axis.size for axis in axes)
+def _best(role: Role, spec: ConvSpec, batch: int) -> tuple[float, Plan]:
+    options = _options(role, spec, batch)
+    caution = _CAUTION if role == Role.OUTPUT and not spec.differentiated else 1
+    return min(
+        (_cost(work) / (caution if plan.method == "builtin" else 1), plan) for work, plan in options
+    )
+
+
+def _options(role: Role, spec: ConvSpec, batch: int) -> list[Option]:
+    direct = {Role.OUTPUT: _forward, Role.INPUT: _input_gradient, Role.KERNEL: _kernel_gradient}
+    return [*direct[role](spec, batch), *_winograd([role], spec, batch)]
+
+
+def _cost(work: Work) -> float:
+    return sum(count * rate for count, rate in zip(work, _RATES, strict=True))
+
+
+def _forward(spec: ConvSpec, batch: int) -> Iterator[Option]:
+    product, reads = _product(spec, batch), _windows(spec) * _taps(spec)
+    work, patches = _with_patches(product, spec, batch)
+    if spec.differentiated and _best(Role.KERNEL, spec, batch)[1] == patches._replace(chunk=batch):
+        work = product  # The kernel's gradient copies the same windows.
+    yield work, patches
+
+    if any(axis.taps > axis.size for axis in spec.axes):
+        return  # XLA would compute it a value at a time.
+    work = product._replace(rows=0, ragged=0, loops=2 / batch)
+    if max(spec.inputs, spec.outputs) > 16 and all(axis.windows <= axis.size for axis in spec.axes):
+        work = work._replace(
+            wide_taps=reads, wide_reads=reads * spec.inputs, weights=2 * work.weights
+        )
+    else:
+        taps = reads * (_patch_values(spec) > 0) * (1 if spec.inputs % 8 else 0.4)
+        work = work._replace(narrow_taps=taps, narrow_ragged=product.ragged)
+    yield work, Plan("builtin", batch)
+
+
+def _input_gradient(spec: ConvSpec, batch: int) -> Iterator[Option]:
+    product, patches = _product(spec, batch), _patch_values(spec)
+    flops = 2 * _windows(spec) * spec.outputs * in_vectors(_taps(spec) * spec.inputs)
+    written = prod(spec.shape(Role.INPUT, 1))
+    work = product._replace(flops=flops, ragged=0, written=written, scattered=patches)
+    work = work._replace(
+        runs=_windows(spec) * _taps(spec) * (patches > 0), spilled=_spilled(patches)
+    )
+    yield work, Plan("scatter", _chunk(patches, _weights(spec), batch))
+
+    if _taps(spec) > 1 and all(min(axis.stride, axis.dilation) == 1 for axis in spec.axes):
+        axes = tuple(axis.reversed() for axis in polyphase.unstrided(spec.axes))
+        outputs = spec.inputs * _phases(spec)
+        reverse = spec._replace(
+            axes=axes, inputs=spec.outputs, outputs=outputs, differentiated=False
+        )
+        for work, plan in _forward(reverse, batch):
+            interleaved = work.written * (1 + (_phases(spec) > 1))
+            yield work._replace(rearranged=_weights(reverse) / batch, written=interleaved), plan
+
+
+def _kernel_gradient(spec: ConvSpec, batch: int) -> Iterator[Option]:
+    rows, columns = spec.axes
+    windows, width = _windows(spec), _taps(spec) * spec.inputs
+
+    def product(*widths: int) -> Work:
+        flops = 2 * windows * min(widths) * in_vectors(max(widths))
+        weights = _weights(spec) / batch
+        return Work(flops, transposed=windows * sum(widths), weights=weights, loops=1 / batch)
+
+    yield _with_patches(product(width, spec.outputs), spec, batch)
+    if rows.stride == 1 and min(rows.taps, columns.taps) > 1:
+        widths = columns.taps * spec.inputs, rows.taps * spec.outputs
+        copied, runs = windows * sum(widths), windows * (rows.taps + columns.taps)
+        work = product(*widths)._replace(copied=copied, runs=runs, spilled=_spilled(copied))
+        work = work._replace(rearranged=work.weights, loops=3 / batch)
+        yield work, Plan("split", _chunk(copied, _weights(spec), batch))
+
+
+def _product(spec: ConvSpec, batch: int) -> Work:
+    """Every window times the kernel."""
+    values = _windows(spec) * _taps(spec) * spec.inputs
+    return Work(
+        flops=2 * values * in_vectors(spec.outputs),
+        ragged=values * (spec.outputs % 16 > 0),
+        written=_windows(spec) * spec.outputs,
+        weights=_weights(spec) / batch,
+        loops=1 / batch,
+        rows=_windows(spec),
+    )
+
+
+def _with_patches(product: Work, spec: ConvSpec, batch: int) -> Option:
+    copied = _patch_values(spec)
+    work = product._replace(
+        copied=copied, runs=copied / max(2, spec.inputs), spilled=_spilled(copied)
+    )
+    work = work._replace(loops=work.loops * (1 + (copied > 0) / 2))
+    return work, Plan("patches", _chunk(copied, _weights(spec), batch))
+
+
+def _winograd(roles: list[Role], spec: ConvSpec, batch: int) -> Iterator[Option]:
+    axes, inputs = polyphase.unstrided(spec.axes), spec.inputs * _phases(spec)
+    lengths = [axis.windows if Role.OUTPUT in roles else axis.size for axis in axes]
+    for tile in _tiles(spec):
+        points = prod(size + axis.taps - 1 for size, axis in zip(tile, axes, strict=True))
+        tiles = prod(-(-length // size) for length, size in zip(lengths, tile, strict=True))
+        # The loops are vectorised over channels.
+        moved = tiles * points * (len(roles) * max(inputs, 16) + max(spec.outputs, 16))
+        weights = points * inputs * spec.outputs
+        per_image = len(roles) * weights / batch
+        work = Work(
+            tile_flops=2 * len(roles) * tiles * points * inputs * in_vectors(spec.outputs),
+            transformed=moved,
+            transposed=tiles * points * inputs * (Role.KERNEL in roles),
+            written=len(roles) * prod(spec.shape(Role.INPUT, 1)) * (_phases(spec) > 1) * 4,
+            spilled=_spilled(tiles * points * 1.7 * max(inputs, spec.outputs)) * 0.7,
+            weights=2 * per_image,
+            rearranged=per_image * (_phases(spec) > 1) / 2,
+            loops=5 * len(roles) / batch,
+        )
+        yield work, Plan("winograd", _chunk(2 * moved, weights, batch), tile)
 
 
 def _tiles(spec: ConvSpec) -> list[tuple[int, ...]]:
@@ -87,38 +224,45 @@ def _tiles(spec: ConvSpec) -> list[tuple[int, ...]]:
     exact = lax.Precision.HIGHEST in (spec.precision or ())
     # In a sequence, rounding would leak later steps into earlier ones, for little gain.
     sequence = min(axis.size for axis in spec.axes) == 1
-    if exact or sequence or any(axis.dilation > 1 for axis in spec.axes):
+    pointwise = all(axis.taps <= axis.stride for axis in spec.axes)
+    if exact or sequence or pointwise or any(axis.dilation > 1 for axis in spec.axes):
         return []
 
     def sizes(axis: Axis) -> range:
-        most_points = {1: 1, 2: 6, 3: 6, 4: 8, 5: 8}.get(axis.taps, 0)
-        return range(1, most_points - axis.taps + 2)
+        return range(1, _MOST_POINTS.get(axis.taps, 0) - axis.taps + 2)
 
     return list(itertools.product(*map(sizes, polyphase.unstrided(spec.axes))))
-
-
-def _winograd(role: Role, spec: ConvSpec, tile: tuple[int, ...], batch: int) -> Option:
-    axes, phases = polyphase.unstrided(spec.axes), prod(axis.stride for axis in spec.axes)
-    inputs = spec.inputs * phases
-    points = prod(size + axis.taps - 1 for size, axis in zip(tile, axes, strict=True))
-    tiles = prod(-(-axis.windows // size) for size, axis in zip(tile, axes, strict=True))
-    # The loops are vectorised over channels.
-    moved = tiles * points * (max(inputs, 16) + max(spec.outputs, 16))
-    weights = points * inputs * spec.outputs
-    per_call = weights * (1 if role == Role.OUTPUT else 2)
-    cost = 2 * tiles * weights + _TRANSFORM * (moved + per_call / batch) + _LAUNCH / batch
-    if phases > 1:
-        pixels = prod(axis.size for axis in spec.axes)
-        cost += _REARRANGE * (pixels * max(spec.inputs, 16) + weights / batch)
-    return cost, Plan("winograd", _chunk(2 * moved, weights, batch), tile)
-
-
-def _in_vectors(channels: int) -> int:
-    return -(-channels // 8) * 8
 
 
 def _chunk(scratch_values: int, weights: int, batch: int) -> int:
     least = 16 * weights  # Every chunk reads all the weights again.
     if batch * scratch_values <= max(_SCRATCH_VALUES, least):
         return batch
-    return max(1, max(_CHUNK_VALUES, least) // scratch_values)
+    most = max(1, max(_CHUNK_VALUES, least) // scratch_values)
+    even = next(size for size in range(most, 0, -1) if batch % size == 0)
+    return even if 2 * even > most else -(-batch // -(-batch // most))
+
+
+def _spilled(scratch_values: float) -> float:
+    return scratch_values * (scratch_values > _SCRATCH_VALUES)
+
+
+def _patch_values(spec: ConvSpec) -> int:
+    is_input = all(axis == Axis(axis.size, 1) for axis in spec.axes)
+    return 0 if is_input else _windows(spec) * _taps(spec) * spec.inputs
+
+
+def _windows(spec: ConvSpec) -> int:
+    return prod(axis.windows for axis in spec.axes)
+
+
+def _taps(spec: ConvSpec) -> int:
+    return prod(axis.taps for axis in spec.axes)
+
+
+def _phases(spec: ConvSpec) -> int:
+    return prod(axis.stride for axis in spec.axes)
+
+
+def _weights(spec: ConvSpec) -> int:
+    return prod(spec.shape(Role.KERNEL, 1))

@@ -1,39 +1,48 @@
 """Running a convolution on part of the batch at a time, to bound its scratch memory."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxdl.ops._conv_spec import ConvSpec, Role
+
+class Results(NamedTuple):
+    """Either may be None."""
+
+    images: Any = None  # One for each image of the batch.
+    total: Any = None  # A sum over the batch.
 
 
-def in_chunks(
-    kernel: Callable[[Array, Array], Array],
-    role: Role,
-    spec: ConvSpec,
-    a: Array,
-    b: Array,
-    most: int,
-) -> Array:
-    """`kernel(a, b)` on at most `most` images at a time."""
-    operands = dict(zip(role.operands, (a, b), strict=True))
-    batch = (a if role == Role.OUTPUT else b).shape[0]
-    if batch <= most:
-        return kernel(a, b)
-    count = -(-batch // most)
-    size = -(-batch // count)
+def in_chunks(f: Callable[..., Results], operands: Sequence[Any], size: int | None) -> Results:
+    """`f(*operands)` on `size` images at a time, or on all if it is None.
 
-    def step(index: Array, result: Array) -> Array:
+    A total must be linear in the first operand, and the images beside it must not depend on that.
+    """
+    batch = operands[-1].shape[0]
+    if size is None or size >= batch:
+        return f(*operands)
+
+    def chunk(start: Array | int) -> Any:
+        return jax.tree.map(lambda each: lax.dynamic_slice_in_dim(each, start, size), operands)
+
+    def step(index: Array, so_far: Results) -> Results:
         # The last chunk overlaps the one before it, so that all have one shape.
         start = jnp.minimum(index * size, batch - size)
-        a, b = (
-            array if other == Role.KERNEL else lax.dynamic_slice_in_dim(array, start, size)
-            for other, array in operands.items()
-        )
-        if role != Role.KERNEL:
-            return lax.dynamic_update_slice_in_dim(result, kernel(a, b), start, 0)
-        fresh = start + jnp.arange(size) >= index * size
-        return result + kernel(a, jnp.where(fresh[:, None, None, None], b, 0))
+        first, *others = chunk(start)
+        if batch % size and so_far.total is not None:
+            fresh = start + jnp.arange(size) >= index * size
+            first = jnp.where(jnp.expand_dims(fresh, range(1, first.ndim)), first, 0)
+        images, total = f(first, *others)
+        if images is not None:
+            images = lax.dynamic_update_slice_in_dim(so_far.images, images, start, 0)
+        return Results(images, None if total is None else so_far.total + total)
 
-    return lax.fori_loop(0, count, step, jnp.zeros(spec.shape(role, batch), a.dtype))
+    f = jax.jit(f)  # Traced once for its shapes and for the loop.
+    images, total = jax.eval_shape(f, *jax.eval_shape(chunk, 0))
+    # Any filler will do, but XLA would fill the results of all layers with a constant at the start.
+    filler = operands[-1][(0,) * operands[-1].ndim]
+    images = jax.tree.map(lambda a: jnp.full((batch, *a.shape[1:]), filler, a.dtype), images)
+    start = Results(images, jax.tree.map(jnp.zeros_like, total))
+    return lax.fori_loop(0, -(-batch // size), step, start)

@@ -7,9 +7,10 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxdl._arrays import wide_type
 from jaxdl.ops._conv_spec import ConvSpec, Role
 from jaxdl.ops._cpu import choice, depthwise, direct, polyphase, winograd
-from jaxdl.ops._cpu.chunks import in_chunks
+from jaxdl.ops._cpu.chunks import Results, in_chunks
 from jaxdl.ops._geometry import Axes, Axis, is_static
 
 
@@ -24,7 +25,7 @@ def supports(spec: ConvSpec) -> bool:
 def compute(
     a: Array, b: Array, *, role: Role, spec: ConvSpec, dtype: Any, distributed: bool
 ) -> Array:
-    wide = jnp.promote_types(spec.output_dtype, jnp.float32)
+    wide = wide_type(spec.output_dtype)
     return _compute(a.astype(wide), b.astype(wide), role, spec, distributed).astype(dtype)
 
 
@@ -47,12 +48,45 @@ def _compute(a: Array, b: Array, role: Role, spec: ConvSpec, distributed: bool) 
         return _compute(b, flip(a), Role.OUTPUT, _untransposed(spec), distributed)
 
     images = a if role == Role.OUTPUT else b
-    batch = images.shape[0] if is_static(images.shape[0]) else None
-    plan = choice.plan(role, spec, batch)
-    # Cutting up a sharded batch would gather it onto every device.
-    whole_batch = distributed or batch is None
-    kernel = partial(_kernel(plan, role, spec, whole_batch), axes=spec.axes)
-    return kernel(a, b) if whole_batch else in_chunks(kernel, role, spec, a, b, plan.chunk)
+    batch = _batch_to_cut(images, distributed)
+    plan = choice.plan(role, spec, _known_batch(images))
+    chunk = batch and plan.chunk
+    if plan.method == "winograd":
+        if role == Role.OUTPUT:
+            return winograd.forward(a, b, spec.axes, plan.tile, chunk)
+        x, kernel = (a, None) if role == Role.KERNEL else (None, a)
+        return winograd.gradients(x, kernel, b, spec.axes, plan.tile, chunk)[role]
+    f = partial(_kernel(plan, role, spec, whole_batch=not batch), axes=spec.axes)
+    if role == Role.KERNEL:
+        return in_chunks(lambda x, dy: Results(total=f(x, dy)), [a, b], chunk).total
+    with_kernel = partial(f, a) if role == Role.INPUT else lambda x: f(x, b)
+    return in_chunks(lambda images: Results(with_kernel(images)), [images], chunk).images
+
+
+def gradients(
+    x: Array, kernel: Array, dy: Array, *, spec: ConvSpec, distributed: bool
+) -> list[Array]:
+    """Those of the input and the kernel, which Winograd's algorithm can take together."""
+    plain = len(spec.axes) == 2 and max(spec.input_dilation) == 1
+    if not (plan := plain and choice.plan_together(spec, _known_batch(x))):
+        separately = partial(compute, spec=spec, distributed=distributed)
+        return [
+            separately(kernel, dy, role=Role.INPUT, dtype=x.dtype),
+            separately(x, dy, role=Role.KERNEL, dtype=kernel.dtype),
+        ]
+    wide, chunk = wide_type(spec.output_dtype), _batch_to_cut(x, distributed) and plan.chunk
+    arrays = x.astype(wide), kernel.astype(wide), dy.astype(wide)
+    dx, dkernel = winograd.gradients(*arrays, spec.axes, plan.tile, chunk)
+    return [dx.astype(x.dtype), dkernel.astype(kernel.dtype)]
+
+
+def _known_batch(images: Array) -> int | None:
+    return images.shape[0] if is_static(images.shape[0]) else None
+
+
+def _batch_to_cut(images: Array, distributed: bool) -> int | None:
+    """Cutting up a sharded batch would gather it onto every device."""
+    return None if distributed else _known_batch(images)
 
 
 def _kernel(
@@ -62,10 +96,10 @@ def _kernel(
     if plan.method == "depthwise":
         input_gradient = partial(depthwise.input_gradient, inputs=spec.inputs)
         kernels = input_gradient, depthwise.kernel_gradient, depthwise.forward
-    elif plan.method == "winograd":
-        return partial(_winograd, role=role, tile=plan.tile)
     else:
-        forward = direct.builtin_forward if plan.method == "builtin" else direct.forward
+        # Cropping is free where an activation follows, as it does in training.
+        patches = partial(direct.forward, padded=spec.differentiated and role == Role.OUTPUT)
+        forward = direct.builtin_forward if plan.method == "builtin" else patches
         backward = direct.input_gradient if plan.method == "scatter" else partial(_reverse, forward)
         gradient = (
             direct.split_kernel_gradient if plan.method == "split" else direct.kernel_gradient
@@ -74,20 +108,14 @@ def _kernel(
     return kernels[role]
 
 
-def _winograd(a: Array, b: Array, axes: Axes, role: Role, tile: winograd.Tile) -> Array:
-    plain = polyphase.unstrided(axes)
-    if role == Role.INPUT:
-        dx = winograd.input_gradient(polyphase.pack_kernel(a, axes), b, plain, tile)
-        return polyphase.unpack_input(dx, axes)
-    x = polyphase.pack_input(a, axes)
-    if role == Role.KERNEL:
-        return polyphase.unpack_kernel(winograd.kernel_gradient(x, b, plain, tile), axes)
-    return winograd.forward(x, polyphase.pack_kernel(b, axes), plain, tile)
-
-
 def _reverse(forward: Callable[..., Array], kernel: Array, dy: Array, axes: Axes) -> Array:
-    """At stride 1, the input's gradient is itself a convolution."""
-    return forward(dy, _flip(kernel), tuple(axis.reversed() for axis in axes))
+    """The input's gradient is itself a convolution, with an output for each phase of the stride."""
+    plain = polyphase.unstrided(axes)
+    taps = polyphase.pack_kernel(kernel, axes)
+    flipped = _flip(taps.reshape(*(axis.taps for axis in plain), *taps.shape[1:]))
+    dx = forward(dy, flipped, tuple(axis.reversed() for axis in plain))
+    dx = dx.reshape(*dx.shape[:3], axes[0].stride, dx.shape[3] // axes[0].stride)
+    return polyphase.unpack_input(lax.collapse(dx.swapaxes(2, 3), 1, 3), axes)
 
 
 def _flip(kernel: Array) -> Array:

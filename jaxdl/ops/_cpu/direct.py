@@ -1,11 +1,10 @@
 """Dense 2-D convolution as one matrix product over copied windows (im2col)."""
 
-from functools import partial
-
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxdl.ops._cpu.loops import USES_YNNPACK, long_total, own_loop
+from jaxdl.ops._cpu.loops import long_total, own_loop
+from jaxdl.ops._cpu.products import contract
 from jaxdl.ops._cpu.windows import (
     Tap,
     grid,
@@ -19,9 +18,12 @@ from jaxdl.ops._cpu.windows import (
 from jaxdl.ops._geometry import Axes, Axis
 
 
-def forward(x: Array, kernel: Array, axes: Axes) -> Array:
+def forward(x: Array, kernel: Array, axes: Axes, padded: bool) -> Array:
+    """`padded` fills the last vector of outputs, which is faster, and crops the result."""
+    outputs = kernel.shape[-1]
+    kernel = jnp.pad(kernel, [(0, 0)] * 3 + [(0, -outputs % 8 * padded)])
     y = _patches(x, axes) @ lax.collapse(kernel, 0, 3)
-    return y.reshape(x.shape[0], *(axis.windows for axis in axes), kernel.shape[-1])
+    return y.reshape(x.shape[0], *(axis.windows for axis in axes), kernel.shape[-1])[..., :outputs]
 
 
 def builtin_forward(x: Array, kernel: Array, axes: Axes) -> Array:
@@ -48,7 +50,7 @@ def input_gradient(kernel: Array, dy: Array, axes: Axes) -> Array:
 
 
 def kernel_gradient(x: Array, dy: Array, axes: Axes, whole_batch: bool) -> Array:
-    gradient = _contract(_patches(x, axes), lax.collapse(dy, 0, 3), whole_batch)
+    gradient = contract(_patches(x, axes), lax.collapse(dy, 0, 3), whole_batch)
     return gradient.reshape(*(axis.taps for axis in axes), x.shape[-1], dy.shape[-1])
 
 
@@ -57,19 +59,8 @@ def split_kernel_gradient(x: Array, dy: Array, axes: Axes, whole_batch: bool) ->
     rows, columns = axes
     across = _patches(x, (Axis(rows.size, 1), columns))
     down = _patches(dy, (rows.reversed(), Axis(columns.windows, 1)))
-    gradient = _contract(across, down, whole_batch)
+    gradient = contract(across, down, whole_batch)
     return jnp.moveaxis(gradient.reshape(columns.taps, -1, rows.taps, dy.shape[-1]), 2, 0)[::-1]
-
-
-def _contract(a: Array, b: Array, whole_batch: bool) -> Array:
-    """`a.T @ b`. YNNPACK does not cut a long, thin product into blocks that fit the cache."""
-    rows, width = a.shape[0], a.shape[1] * b.shape[1]
-    if USES_YNNPACK and not whole_batch and rows >= 4096 and width <= 256 * 256:
-        for size in range(256, 1025):
-            if rows % size == 0:
-                blocks = (each.reshape(-1, size, each.shape[1]) for each in (b, a))
-                return own_loop(partial(jnp.einsum, "bro,brc->boc"), *blocks).sum(0).T
-    return a.T @ b
 
 
 def _patches(x: Array, axes: Axes) -> Array:

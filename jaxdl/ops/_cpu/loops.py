@@ -28,6 +28,15 @@ def own_loop(f: Callable[..., Array], *operands: Any) -> Array:
     return set_xla_metadata(jax.jit(f)(*operands), inlineable="false")
 
 
+def stored(x: Array) -> Array:
+    """`x`, written to memory: the loop that makes it ends here, but may begin anywhere."""
+    return own_loop(_unchanged, x)
+
+
+def _unchanged(x: Array) -> Array:
+    return x
+
+
 def total(terms: Iterable[Array]) -> Array:
     """`sum` without the leading zero."""
     return reduce(jnp.add, terms)

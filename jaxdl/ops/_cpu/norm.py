@@ -32,7 +32,9 @@ def sums(x: Array, mean: Array, g: Array | None = None) -> Array:
 
     def run_sums(x: Array, mean: Array, g: Array | None) -> Array:
         def step(i: int) -> list[Array]:
-            parts = terms(x[:, i::length], mean, g if g is None else g[:, i::length])
+            # A single channel is vectorised over the runs, so those must be neighbours.
+            at = slice(i, None, length) if x.shape[-1] > 1 else slice(i * runs, (i + 1) * runs)
+            parts = terms(x[:, at], mean, g if g is None else g[:, at])
             return [pad_spatial(part, [(0, runs - part.shape[1])]) for part in parts]
 
         return jnp.stack([total(each) for each in zip(*map(step, range(length)), strict=True)], 1)

@@ -1,8 +1,9 @@
 """A strided 2-D convolution as a stride-1 one whose channels are the pixels of each stride."""
 
+import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxdl.ops._cpu.loops import own_loop
+from jaxdl.ops._cpu.loops import own_loop, stored
 from jaxdl.ops._cpu.windows import grid, pad_spatial, take
 from jaxdl.ops._geometry import Axes, Axis
 
@@ -11,54 +12,51 @@ def unstrided(axes: Axes) -> Axes:
     def one(axis: Axis) -> Axis:
         size = -(-(axis.size + axis.low % axis.stride) // axis.stride)
         taps, low = -(-axis.taps // axis.stride), axis.low // axis.stride
-        return Axis(size, taps, 1, 1, low, axis.windows + taps - 1 - low - size)
+        high = axis.windows + (taps - 1) * axis.dilation - low - size
+        return Axis(size, taps, 1, axis.dilation, low, high)
 
     return tuple(map(one, axes))
 
 
 def pack_input(x: Array, axes: Axes) -> Array:
-    return _pack(x, axes, _input_padding(axes))
+    """(batch, row, phase of the row, column, phase of the column and channel): a view of `x`."""
+    x = stored(pad_spatial(x, _input_padding(axes)))
+    rows, columns = unstrided(axes)
+    return x.reshape(
+        x.shape[0], rows.size, axes[0].stride, columns.size, axes[1].stride * x.shape[3]
+    )
 
 
 def unpack_input(x: Array, axes: Axes) -> Array:
-    return _unpack(x, axes, _input_padding(axes))
+    across = axes[1].stride
+    x = x.reshape(*x.shape[:2], x.shape[2] * across, x.shape[3] // across)
+    return pad_spatial(x, [(-low, -high) for low, high in _input_padding(axes)])
 
 
 def pack_kernel(kernel: Array, axes: Axes) -> Array:
-    packed = _pack(lax.collapse(kernel, 2, 4)[None], axes, _kernel_padding(axes))[0]
-    return packed.reshape(*packed.shape[:2], -1, kernel.shape[-1])
+    """(tap, phases and input, output)."""
+    down, across = (axis.stride for axis in axes)
+
+    def move(kernel: Array) -> Array:
+        padded = pad_spatial(kernel[None], [(0, -axis.taps % axis.stride) for axis in axes])
+        row, column, i, j = grid(padded.shape[1] // down, padded.shape[2] // across, down, across)
+        return take(padded, row * down + i, column * across + j)  # A transpose is scalar code.
+
+    packed = kernel if down == across == 1 else own_loop(move, lax.collapse(kernel, 2, 4))
+    return packed.reshape(-1, down * across * kernel.shape[2], kernel.shape[3])
 
 
 def unpack_kernel(packed: Array, axes: Axes) -> Array:
-    kernel = _unpack(lax.collapse(packed, 2, 4)[None], axes, _kernel_padding(axes))[0]
-    return kernel.reshape(*kernel.shape[:2], -1, packed.shape[-1])
+    (rows, columns), (down, across) = unstrided(axes), (axis.stride for axis in axes)
+
+    def move(blocks: Array) -> Array:
+        kernel = lax.collapse(lax.collapse(jnp.swapaxes(blocks, 1, 2), 2, 4), 0, 2)
+        return kernel[: axes[0].taps, : axes[1].taps]
+
+    blocks = packed.reshape(rows.taps, columns.taps, down, across, -1)
+    kernel = blocks if down == across == 1 else own_loop(move, blocks)
+    return kernel.reshape(axes[0].taps, axes[1].taps, -1, packed.shape[-1])
 
 
 def _input_padding(axes: Axes) -> list[tuple[int, int]]:
     return [(axis.low % axis.stride, -(axis.size + axis.low) % axis.stride) for axis in axes]
-
-
-def _kernel_padding(axes: Axes) -> list[tuple[int, int]]:
-    return [(0, -axis.taps % axis.stride) for axis in axes]
-
-
-def _pack(x: Array, axes: Axes, padding: list[tuple[int, int]]) -> Array:
-    down, across = (axis.stride for axis in axes)
-
-    def move(x: Array) -> Array:
-        x = pad_spatial(x, padding)
-        row, column, i, j = grid(x.shape[1] // down, x.shape[2] // across, down, across)
-        return take(x, row * down + i, column * across + j)  # A transpose would be scalar code.
-
-    return x if down == across == 1 else lax.collapse(own_loop(move, x), 3, 6)
-
-
-def _unpack(x: Array, axes: Axes, padding: list[tuple[int, int]]) -> Array:
-    down, across = (axis.stride for axis in axes)
-
-    def move(x: Array) -> Array:
-        x = lax.collapse(lax.collapse(x.swapaxes(2, 3), 3, 5), 1, 3)
-        return pad_spatial(x, [(-low, -high) for low, high in padding])
-
-    blocks = x.reshape(*x.shape[:3], down, across, x.shape[3] // (down * across))
-    return x if down == across == 1 else own_loop(move, blocks)

@@ -1,22 +1,32 @@
 """Pooling as a chain of elementwise operations over shifted slices, in any number of dimensions."""
 
+from collections.abc import Callable
 from functools import reduce
+from math import prod
 
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdl.ops._cpu.loops import long_total, own_loop
-from jaxdl.ops._cpu.windows import Tap, all_taps, pad_to_reach, reader, reader_keys, take, tap_view
+from jaxdl.ops._cpu.loops import long_total, own_loop, stored
+from jaxdl.ops._cpu.windows import (
+    Tap,
+    all_taps,
+    pad_to_reach,
+    reader,
+    reader_keys,
+    take,
+    tap_line,
+    tap_view,
+)
 from jaxdl.ops._geometry import Axes
 
 
 def window_max(x: Array, axes: Axes) -> Array:
-    return own_loop(lambda x: reduce(jnp.maximum, _views(x, axes, -jnp.inf)), x)
+    return stored(_reduce_windows(x, axes, jnp.maximum, -jnp.inf))
 
 
 def window_sum(x: Array, axes: Axes) -> Array:
-    padded = pad_to_reach(x, axes)
-    return long_total(lambda tap, padded: tap_view(padded, axes, tap), all_taps(axes), padded)
+    return _reduce_windows(x, axes, jnp.add, 0)
 
 
 def select(x: Array, values: Array, axes: Axes) -> Array:
@@ -28,7 +38,7 @@ def select_transposed(x: Array, dy: Array, axes: Axes) -> Array:
     taps = all_taps(axes)
     # Numbering the taps with floats lets LLVM vectorise the comparison below.
     numbers = [jnp.asarray(number, dy.dtype) for number in range(len(taps))]
-    winner = own_loop(lambda x: _at_maximum(x, numbers, axes), x)
+    winner = stored(_at_maximum(_ready(x, axes), numbers, axes))
 
     def term(key: Tap, winner: Array, dy: Array) -> Array:
         window, tap, reads = reader(axes, key)
@@ -45,6 +55,25 @@ def window_sum_transposed(dy: Array, axes: Axes) -> Array:
         return jnp.where(reads, take(dy, *window), 0)
 
     return long_total(term, reader_keys(axes), dy)
+
+
+def _reduce_windows(x: Array, axes: Axes, combine: Callable[..., Array], fill: float) -> Array:
+    """One axis after the other, which reads k + k values of a k x k window."""
+    one_loop = _reads_once(axes) and prod(axis.taps for axis in axes) <= 4
+    x = _ready(x, axes)
+    for dim, axis in enumerate(axes, start=1):
+        x = x if dim == 1 or one_loop else stored(x)
+        x = reduce(combine, (tap_line(x, dim, axis, tap, fill) for tap in range(axis.taps)))
+    return x
+
+
+def _ready(x: Array, axes: Axes) -> Array:
+    """Windows that read each value once can compute it as they go, with a bias or a ReLU."""
+    return x if _reads_once(axes) else stored(x)
+
+
+def _reads_once(axes: Axes) -> bool:
+    return all(axis.taps <= axis.stride for axis in axes)
 
 
 def _views(x: Array, axes: Axes, fill: float) -> list[Array]:

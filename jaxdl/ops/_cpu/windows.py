@@ -44,7 +44,7 @@ def tap_view(padded: Array, axes: Axes, tap: Tap) -> Array:
     return padded
 
 
-def tap_line(x: Array, dim: int, axis: Axis, tap: int) -> Array:
+def tap_line(x: Array, dim: int, axis: Axis, tap: int, fill: float = 0) -> Array:
     """What one tap reads along `dim` of an unpadded array, with no padded copy made."""
     start = tap * axis.dilation - axis.low
     stop = start + (axis.windows - 1) * axis.stride + 1
@@ -53,7 +53,9 @@ def tap_line(x: Array, dim: int, axis: Axis, tap: int) -> Array:
     begin, end = (inside[0], inside[-1] + 1) if inside else (0, 0)
     config = [(0, 0, 0)] * x.ndim
     config[dim] = (first, axis.windows - first - len(inside), 0)
-    return lax.pad(lax.slice_in_dim(x, begin, end, axis.stride, dim), np.zeros((), x.dtype), config)
+    return lax.pad(
+        lax.slice_in_dim(x, begin, end, axis.stride, dim), np.array(fill, x.dtype), config
+    )
 
 
 def grid(*sizes: int) -> tuple[Array, ...]:

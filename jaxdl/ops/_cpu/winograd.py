@@ -5,13 +5,15 @@ input and kernel are evaluated at that many points, multiplied, and interpolated
 """
 
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
-from jaxdl.ops._cpu.loops import own_loop, total
+from jaxdl.ops._cpu import polyphase
+from jaxdl.ops._cpu.chunks import Results, in_chunks
+from jaxdl.ops._cpu.loops import own_loop, stored, total
 from jaxdl.ops._cpu.windows import tap_line
 from jaxdl.ops._geometry import Axes, Axis
 
@@ -40,41 +42,49 @@ class _Transform(NamedTuple):
     output_tiles: Axis
 
 
-def forward(x: Array, kernel: Array, axes: Axes, tile: Tile) -> Array:
-    return _convolve(x, kernel, axes, tile, flipped=False)
+def forward(x: Array, kernel: Array, axes: Axes, tile: Tile, chunk: int | None) -> Array:
+    transforms = list(map(_transform, polyphase.unstrided(axes), tile))
+    weights = _kernel_to_points(kernel, axes, transforms, flipped=False)
+
+    def convolve(x: Array) -> Results:
+        tiles = _to_points(
+            x, [(each.input, each.input_tiles) for each in transforms], axes[0].stride
+        )
+        return Results(_from_points(jnp.einsum("ptc,pco->pto", tiles, weights), transforms, 1))
+
+    x = lax.collapse(polyphase.pack_input(x, axes), 2, 5)
+    return in_chunks(convolve, [x], chunk).images
 
 
-def input_gradient(kernel: Array, dy: Array, axes: Axes, tile: Tile) -> Array:
-    return _convolve(dy, kernel, tuple(axis.reversed() for axis in axes), tile, flipped=True)
+def gradients(
+    x: Array | None, kernel: Array | None, dy: Array, axes: Axes, tile: Tile, chunk: int | None
+) -> tuple[Any, Any]:
+    """The input's gradient if `kernel` is given, and the kernel's if `x` is.
 
+    Both are taken as the convolution of `dy` with the flipped kernel, and share its transform.
+    """
+    reversed_axes = [axis.reversed() for axis in polyphase.unstrided(axes)]
+    transforms, phases = list(map(_transform, reversed_axes, tile)), axes[0].stride
+    weights = None if kernel is None else _kernel_to_points(kernel, axes, transforms, flipped=True)
 
-def _convolve(x: Array, kernel: Array, axes: Axes, tile: Tile, flipped: bool) -> Array:
-    """`flipped` reverses the kernel's taps and swaps its channels, without copying it."""
-    rows, columns = transforms = list(map(_transform, axes, tile))
-    tiles = _to_points(x, [(each.input, each.input_tiles) for each in transforms])
-    taps = lax.collapse(lax.collapse(kernel, 2, 4), 0, 2)
-    weights = (_kernel_matrix(transforms, x, flipped) @ taps).reshape(-1, *kernel.shape[2:])
-    products = jnp.einsum(
-        "ptc,poc->pto" if flipped else "ptc,pco->pto", _as_matrices(tiles), weights
+    def both(x: Array | None, dy: Array) -> Results:
+        tiles = _to_points(dy, [(each.input, each.input_tiles) for each in transforms], 1)
+        dx = products = None
+        if weights is not None:
+            dx = _from_points(jnp.einsum("pto,pco->ptc", tiles, weights), transforms, phases)
+        if x is not None:
+            inputs = _to_points(
+                x, [(each.output, each.output_tiles) for each in transforms], phases
+            )
+            products = jnp.einsum("ptc,pto->pco", inputs, tiles)
+        return Results(dx, products)
+
+    x = None if x is None else lax.collapse(polyphase.pack_input(x, axes), 2, 5)
+    dx, products = in_chunks(both, [x, lax.collapse(stored(dy), 2, 4)], chunk)
+    return (
+        None if dx is None else polyphase.unpack_input(dx, axes),
+        None if products is None else _kernel_from_points(products, axes, transforms),
     )
-    products = products.reshape(*tiles.shape[:-1], products.shape[-1])
-
-    def finish(y: Array) -> Array:
-        y = lax.collapse(_combine(columns.output.T, y, 3), 2, 4)
-        return y[:, : axes[0].windows, : axes[1].windows]
-
-    y = own_loop(lambda products: _combine(rows.output.T, products, 3), products)
-    return own_loop(finish, lax.collapse(y, 2, 4))
-
-
-def kernel_gradient(x: Array, dy: Array, axes: Axes, tile: Tile) -> Array:
-    """Taken in reverse, so that it shares the transform of `dy` with the input's gradient."""
-    transforms = [_transform(axis.reversed(), size) for axis, size in zip(axes, tile, strict=True)]
-    inputs = _to_points(x, [(each.output, each.output_tiles) for each in transforms])
-    outputs = _to_points(dy, [(each.input, each.input_tiles) for each in transforms])
-    products = jnp.einsum("ptc,pto->pco", _as_matrices(inputs), _as_matrices(outputs))
-    gradient = _kernel_matrix(transforms, x, flipped=True).T @ lax.collapse(products, 1, 3)
-    return gradient.reshape(*(axis.taps for axis in axes), *products.shape[1:])
 
 
 def _transform(axis: Axis, outputs: int) -> _Transform:
@@ -98,20 +108,60 @@ def _transform(axis: Axis, outputs: int) -> _Transform:
     return _Transform(polynomials, kernel, evaluation(outputs), input_tiles, output_tiles)
 
 
+def _kernel_to_points(
+    kernel: Array, axes: Axes, transforms: Sequence[_Transform], flipped: bool
+) -> Array:
+    """(point, inputs, outputs). `flipped` reverses the taps, without copying them."""
+    taps = polyphase.pack_kernel(kernel, axes)
+    weights = _kernel_matrix(transforms, kernel, flipped) @ lax.collapse(taps, 1, 3)
+    return weights.reshape(-1, *taps.shape[1:])
+
+
+def _kernel_from_points(products: Array, axes: Axes, transforms: Sequence[_Transform]) -> Array:
+    taps = _kernel_matrix(transforms, products, flipped=True).T @ lax.collapse(products, 1, 3)
+    return polyphase.unpack_kernel(taps.reshape(-1, *products.shape[1:]), axes)
+
+
 def _kernel_matrix(transforms: Sequence[_Transform], like: Array, flipped: bool) -> Array:
     matrix = np.kron(*(each.kernel for each in transforms))
     return jnp.asarray(matrix[:, ::-1] if flipped else matrix, like.dtype)
 
 
-def _to_points(x: Array, steps: Sequence[tuple[np.ndarray, Axis]]) -> Array:
-    """(batch, height, width, channels) to (point, point, batch, tile, tile, channels)."""
+def _to_points(x: Array, steps: Sequence[tuple[np.ndarray, Axis]], phases: int) -> Array:
+    """(batch, row, rest of the image) to (point, tile, channels).
 
-    def along(dim: int, x: Array) -> Array:
-        matrix, axis = steps[dim]
-        lines = [tap_line(x, 2 * dim + 1, axis, tap) for tap in range(axis.taps)]
-        return _combine(matrix, lines, dim)
+    Whole rows go first, which makes long inner loops, and each is read again while in cache.
+    """
+    (down, rows), (across, columns) = steps
 
-    return own_loop(lambda x: along(1, x), own_loop(lambda x: along(0, x), x))
+    def along_rows(x: Array) -> Array:
+        return _combine(down, (tap_line(x, 1, rows, tap) for tap in range(rows.taps)), 2)
+
+    def along_columns(x: Array) -> Array:
+        lines = (tap_line(x, 4, columns, tap) for tap in range(columns.taps))
+        return _combine(across, (line.transpose(2, 0, 1, 4, 3, 5) for line in lines), 1)
+
+    x = own_loop(along_rows, x)
+    x = x.reshape(*x.shape[:3], phases, columns.size, x.shape[3] // (phases * columns.size))
+    tiles = own_loop(along_columns, x)
+    return lax.collapse(lax.collapse(lax.collapse(tiles, 5, 7), 2, 5), 0, 2)
+
+
+def _from_points(products: Array, transforms: Sequence[_Transform], phases: int) -> Array:
+    """(point, tile, channels) to (batch, row, phase of the row, column, channels)."""
+    rows, columns = transforms
+    down, across, width = rows.output_tiles, columns.output_tiles, products.shape[-1]
+    products = products.reshape(
+        len(rows.output), len(columns.output), -1, down.windows, across.windows * width
+    )
+    y = own_loop(lambda products: _combine(rows.output.T, products, 3), products)
+    y = y.reshape(*y.shape[:2], down.reach, across.windows, phases, width // phases)
+
+    def finish(y: Array) -> Array:
+        y = lax.collapse(_combine(columns.output.T, y.swapaxes(3, 4), 4), 3, 5)
+        return lax.collapse(y[:, : down.size, :, : across.size], 1, 3)
+
+    return own_loop(finish, y)
 
 
 def _combine(matrix: np.ndarray, parts: Iterable[Array], dim: int) -> Array:
@@ -124,7 +174,3 @@ def _combine(matrix: np.ndarray, parts: Iterable[Array], dim: int) -> Array:
         return lax.mul(lax.broadcast_in_dim(part, shape, others), factors)
 
     return total(map(term, matrix.T, parts))
-
-
-def _as_matrices(tiles: Array) -> Array:
-    return lax.collapse(lax.collapse(tiles, 0, 2), 1, 4)

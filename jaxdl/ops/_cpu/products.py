@@ -1,0 +1,37 @@
+"""Matrix products in the forms that XLA's CPU backend is fastest at."""
+
+from functools import partial
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxdl.ops._cpu.loops import USES_YNNPACK, own_loop
+
+
+def in_vectors(columns: int, width: int = 8) -> int:
+    return -(-columns // width) * width
+
+
+def transposes_first(first: int, second: int) -> bool:
+    """Which operand of `a.T @ b`, given their widths, should be the transposed one.
+
+    That one is copied slowly, but the other is slow unless it fills whole pairs of vectors.
+    """
+
+    def cost(transposed: int, other: int) -> int:
+        return transposed * (in_vectors(other, 16) + 16 * (other % 16 > 0) + 30) + 8 * other
+
+    return cost(first, second) <= cost(second, first)
+
+
+def contract(a: Array, b: Array, whole_batch: bool) -> Array:
+    """`a.T @ b`. YNNPACK does not cut a long, thin product into blocks that fit the cache."""
+    rows, width = a.shape[0], a.shape[1] * b.shape[1]
+    if USES_YNNPACK and not whole_batch and rows >= 4096 and width <= 256 * 256:
+        if not transposes_first(a.shape[1], b.shape[1]):
+            return contract(b, a, whole_batch).T
+        for size in range(256, 1025):
+            if rows % size == 0:
+                blocks = (each.reshape(-1, size, each.shape[1]) for each in (a, b))
+                return own_loop(partial(jnp.einsum, "brc,bro->bco"), *blocks).sum(0)
+    return a.T @ b
