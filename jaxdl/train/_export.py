@@ -167,7 +167,8 @@ def _conform(path: Any, leaf: np.ndarray, example: Any) -> np.ndarray:
             f"{name} has rows of shape {leaf.shape[1:]}, but the model was exported for "
             f"{example.shape[1:]}."
         )
-    cast = leaf.astype(example.dtype)
+    with np.errstate(invalid="ignore"):
+        cast = leaf.astype(example.dtype)
     if example.dtype.kind in "iub" and not np.array_equal(cast, leaf):
         raise ValueError(f"{name} has values that do not fit {example.dtype}, its exported type.")
     return cast

@@ -1,6 +1,7 @@
 """Turning what users hold into trees of NumPy arrays that JAX takes without loss."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -28,7 +29,7 @@ def as_arrays(tree: Tree, name: str, rows: int | None = None) -> Tree:
         return not nested or rows in (None, len(node))
 
     def convert(path: Any, leaf: Any) -> np.ndarray:
-        where = name + jax.tree_util.keystr(path)
+        where = name + jax.tree_util.keystr(path) if path else name
         if path and frame_columns(leaf):
             raise ValueError(
                 f"{where} is a frame inside a pytree, where its columns cannot be matched by name. "
@@ -45,6 +46,8 @@ def as_arrays(tree: Tree, name: str, rows: int | None = None) -> Tree:
             raise ValueError(f"{where} must be numbers with a row for each example, got {leaf!r}.")
         return array
 
+    if isinstance(tree, np.ndarray):
+        return convert((), tree)
     return jax.tree.map_with_path(convert, tree, is_leaf=is_data)
 
 
@@ -54,11 +57,17 @@ def is_read_in_parts(x: Any) -> bool:
 
 
 def row_count(parts: Mapping[str, Tree]) -> int:
-    counts = {
-        name + jax.tree_util.keystr(path): len(leaf)
-        for name, tree in parts.items()
-        for path, leaf in jax.tree.leaves_with_path(tree)
-    }
+    return common_length(
+        {
+            name + jax.tree_util.keystr(path): leaf
+            for name, tree in parts.items()
+            for path, leaf in jax.tree.leaves_with_path(tree)
+        }
+    )
+
+
+def common_length(arrays: Mapping[str, np.ndarray]) -> int:
+    counts = {name: len(array) for name, array in arrays.items()}
     if len(set(counts.values())) != 1:
         raise ValueError(f"All arrays must have the same number of rows, got {counts}.")
     return next(iter(counts.values()))
@@ -66,27 +75,43 @@ def row_count(parts: Mapping[str, Tree]) -> int:
 
 def narrow(tree: Tree) -> Tree:
     """In the types that JAX will use. `check_values` tells whether that loses anything."""
+    return jax.tree.map(narrow_array, tree)
+
+
+def narrow_array(array: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
-        return jax.tree.map(lambda leaf: np.asarray(leaf, _device_type(leaf)), tree)
+        return np.asarray(array, _device_type(array))
 
 
 def check_values(
     tree: Tree, name: str, describe_row: Callable[[int], str], columns: list[Any] | None = None
 ) -> None:
-    """Refuses NaN, infinity and values that JAX's 32-bit types would turn into others."""
     for path, leaf in jax.tree.leaves_with_path(tree):
-        dtype = _device_type(leaf)
-        if jnp.issubdtype(dtype, jnp.floating):
-            limits: Any = jnp.finfo(dtype)
-            rule = f"values must be finite in {dtype}"
-        elif jnp.issubdtype(dtype, jnp.integer) and dtype != leaf.dtype:
-            limits = jnp.iinfo(dtype)
-            rule = f"integers must fit in {dtype}; scale or encode them with preprocess="
-        else:
-            continue
-        if leaf.size and not (leaf.min() >= limits.min and leaf.max() <= limits.max):
-            wrong = ~((leaf >= limits.min) & (leaf <= limits.max))
-            refuse(leaf, wrong, name + jax.tree_util.keystr(path), describe_row, rule, columns)
+        check_array(leaf, name + jax.tree_util.keystr(path), describe_row, columns)
+
+
+def check_array(
+    array: np.ndarray,
+    name: str,
+    describe_row: Callable[[int], str],
+    columns: list[Any] | None = None,
+) -> None:
+    """Refuses NaN, infinity and values that JAX's 32-bit types would turn into others."""
+    if array.size and (limits := _limits(array.dtype, _device_type(array))):
+        low, high, rule = limits
+        if not (array.min() >= low and array.max() <= high):
+            refuse(array, ~((array >= low) & (array <= high)), name, describe_row, rule, columns)
+
+
+@functools.cache
+def _limits(given: np.dtype, narrowed: np.dtype) -> tuple[Any, Any, str] | None:
+    if jnp.issubdtype(narrowed, jnp.floating):
+        floats = jnp.finfo(narrowed)
+        return floats.min, floats.max, f"values must be finite in {narrowed}"
+    if jnp.issubdtype(narrowed, jnp.integer) and narrowed != given:
+        rule = f"integers must fit in {narrowed}; scale or encode them with preprocess="
+        return jnp.iinfo(narrowed).min, jnp.iinfo(narrowed).max, rule
+    return None
 
 
 def refuse(

@@ -9,12 +9,21 @@ import numpy as np
 
 from jaxdl._arrays import Tree
 from jaxdl.train._arguments import check_counts
-from jaxdl.train._inputs import as_arrays, check_values, is_read_in_parts, narrow, row_count
+from jaxdl.train._inputs import (
+    as_arrays,
+    check_array,
+    common_length,
+    is_read_in_parts,
+    narrow_array,
+)
 
 
 @dataclasses.dataclass
 class Predictor:
-    """Runs `function(x)` on padded batches. `example` has the model's input for one row."""
+    """Runs `function(x)` on padded batches. `example` has the model's input for one row.
+
+    It works on flat collections of arrays: walking pytrees takes longer than a small model does.
+    """
 
     function: Callable[[Tree], Tree]
     example: Tree
@@ -23,39 +32,52 @@ class Predictor:
 
     def __call__(self, raw: Any) -> Tree:
         check_counts(batch_size=(self.batch_size, 1))
-        piecewise = is_read_in_parts(raw)
-        x = raw if piecewise else self._inputs(raw)
-        rows = row_count({"x": x})
+        whole = None if is_read_in_parts(raw) else self._inputs(raw)
+        rows = len(raw) if whole is None else common_length(whole)
         size = 1 if rows == 1 else self.batch_size
-        results: list[Tree] = []
+        results: list[list[Any]] = []
         for start in range(0, max(rows, 1), size):
-            part = jax.tree.map(lambda leaf: leaf[start : start + size], x)  # noqa: B023
-            part = self._inputs(part) if piecewise else part
-            check_values(part, "x", lambda row: f"row {start + row}")  # noqa: B023
-            results.append(self.function(jax.tree.map(lambda leaf: _pad(leaf, size), narrow(part))))
-            if any(leaf.shape[:1] != (size,) for leaf in jax.tree.leaves(results[-1])):
+            if whole is None:
+                part = self._inputs(raw[start : start + size])
+            else:
+                part = {name: leaf[start : start + size] for name, leaf in whole.items()}
+            outputs, structure = jax.tree.flatten(self._start(part, size, start))
+            if any(output.shape[:1] != (size,) for output in outputs):
                 raise ValueError("predict needs every output to have a row for each input row.")
-            if len(results) > 1:
-                results[-2] = jax.tree.map(np.asarray, results[-2])
-        return jax.tree.map(
-            lambda *parts: np.concatenate(list(map(np.asarray, parts)))[:rows], *results
-        )
+            if results:
+                results[-1] = list(map(np.asarray, results[-1]))
+            results.append(outputs)
+        columns = (list(map(np.asarray, parts)) for parts in zip(*results, strict=True))
+        return jax.tree.unflatten(structure, (np.concatenate(parts)[:rows] for parts in columns))
 
-    def _inputs(self, raw: Any) -> Tree:
+    def _start(self, part: dict[str, np.ndarray], size: int, first_row: int) -> Tree:
+        """Checks the values while the device works on them. A bad one outranks any other error."""
+        batch = (_pad(narrow_array(leaf), size) for leaf in part.values())
+        try:
+            return self.function(jax.tree.unflatten(jax.tree.structure(self.example), batch))
+        finally:
+            for name, leaf in part.items():
+                check_array(leaf, name, lambda row: f"row {first_row + row}")
+
+    def _inputs(self, raw: Any) -> dict[str, np.ndarray]:
         x = self.preprocess.transform(raw) if self.preprocess else raw
-        structure: Any = jax.tree.structure(self.example)
+        structure: Any
+        examples, structure = jax.tree.flatten_with_path(self.example)
         try:
             leaves = structure.flatten_up_to(x)
         except ValueError:
             raise ValueError(f"x must have the training data's structure, {structure}.") from None
-        x = structure.unflatten(np.asanyarray(as_arrays(leaf, "x")) for leaf in leaves)
-        return jax.tree.map_with_path(_like, x, self.example)
+        named = {"x" + jax.tree_util.keystr(path): example for path, example in examples}
+        return {
+            name: _like(name, np.asanyarray(as_arrays(leaf, "x")), example)
+            for (name, example), leaf in zip(named.items(), leaves, strict=True)
+        }
 
 
-def _like(path: Any, leaf: np.ndarray, example: Any) -> np.ndarray:
+def _like(name: str, leaf: np.ndarray, example: Any) -> np.ndarray:
     if leaf.ndim != example.ndim:
         raise ValueError(
-            f"x{jax.tree_util.keystr(path)} has shape {leaf.shape}, but the model was trained on "
+            f"{name} has shape {leaf.shape}, but the model was trained on "
             f"rows of shape {example.shape[1:]}. For a single row, pass x[None]."
         )
     return leaf

@@ -24,7 +24,7 @@ from jaxdl.train._program import array_shapes
 from jaxdl.train._runner import Runner, Totals
 from jaxdl.train._step import make_eval_step
 
-_CACHED_VALUES = 2**19
+_CACHED_VALUES = 2**21
 
 
 @dataclasses.dataclass(eq=False, repr=False)

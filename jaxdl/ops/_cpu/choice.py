@@ -54,7 +54,7 @@ _RATES = Work(
     spilled=280,
     weights=60,
     rearranged=100,
-    loops=1.5e6,
+    loops=4e5,
     wide_taps=175 if USES_YNNPACK else 130,
     wide_reads=18 if USES_YNNPACK else 55,
     narrow_taps=850,
@@ -126,6 +126,8 @@ def _forward(spec: ConvSpec, batch: int) -> Iterator[Option]:
         return  # XLA would compute it a value at a time.
     work = product._replace(rows=0, ragged=0, loops=2 / batch)
     if max(spec.inputs, spec.outputs) > 16 and all(axis.windows <= axis.size for axis in spec.axes):
+        if not _patch_values(spec):
+            return  # It is the same matrix product.
         work = work._replace(
             wide_taps=reads, wide_reads=reads * spec.inputs, weights=2 * work.weights
         )

@@ -28,12 +28,16 @@ def own_loop(f: Callable[..., Array], *operands: Any) -> Array:
     return set_xla_metadata(jax.jit(f)(*operands), inlineable="false")
 
 
-def stored(x: Array) -> Array:
-    """`x`, written to memory: the loop that makes it ends here, but may begin anywhere."""
-    return own_loop(_unchanged, x)
+def stored(x: Array, after: Array | None = None) -> Array:
+    """`x`, written to memory: the loop that makes it ends here, but may begin anywhere.
+
+    XLA starts work as early as it can, and then holds the results of every layer at once.
+    `after` is an array for whatever reads `x` to wait for.
+    """
+    return own_loop(_first, x, after)
 
 
-def _unchanged(x: Array) -> Array:
+def _first(x: Array, _: Array | None) -> Array:
     return x
 
 

@@ -1,5 +1,7 @@
 """A strided 2-D convolution as a stride-1 one whose channels are the pixels of each stride."""
 
+from math import prod
+
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -18,13 +20,10 @@ def unstrided(axes: Axes) -> Axes:
     return tuple(map(one, axes))
 
 
-def pack_input(x: Array, axes: Axes) -> Array:
-    """(batch, row, phase of the row, column, phase of the column and channel): a view of `x`."""
-    x = stored(pad_spatial(x, _input_padding(axes)))
-    rows, columns = unstrided(axes)
-    return x.reshape(
-        x.shape[0], rows.size, axes[0].stride, columns.size, axes[1].stride * x.shape[3]
-    )
+def pack_input(x: Array, axes: Axes, after: Array | None = None) -> Array:
+    """(batch, row, rest), where the rest is the phase of the row, column, its phase and channel."""
+    x = stored(pad_spatial(x, _input_padding(axes)), after)
+    return x.reshape(x.shape[0], x.shape[1] // axes[0].stride, axes[0].stride * prod(x.shape[2:]))
 
 
 def unpack_input(x: Array, axes: Axes) -> Array:

@@ -44,7 +44,8 @@ class _Transform(NamedTuple):
 
 def forward(x: Array, kernel: Array, axes: Axes, tile: Tile, chunk: int | None) -> Array:
     transforms = list(map(_transform, polyphase.unstrided(axes), tile))
-    weights = _kernel_to_points(kernel, axes, transforms, flipped=False)
+    x = polyphase.pack_input(x, axes)
+    weights = _kernel_to_points(stored(kernel, after=x), axes, transforms, flipped=False)
 
     def convolve(x: Array) -> Results:
         tiles = _to_points(
@@ -52,7 +53,6 @@ def forward(x: Array, kernel: Array, axes: Axes, tile: Tile, chunk: int | None) 
         )
         return Results(_from_points(jnp.einsum("ptc,pco->pto", tiles, weights), transforms, 1))
 
-    x = lax.collapse(polyphase.pack_input(x, axes), 2, 5)
     return in_chunks(convolve, [x], chunk).images
 
 
@@ -65,7 +65,9 @@ def gradients(
     """
     reversed_axes = [axis.reversed() for axis in polyphase.unstrided(axes)]
     transforms, phases = list(map(_transform, reversed_axes, tile)), axes[0].stride
-    weights = None if kernel is None else _kernel_to_points(kernel, axes, transforms, flipped=True)
+    dy, weights = lax.collapse(stored(dy), 2, 4), None
+    if kernel is not None:
+        weights = _kernel_to_points(stored(kernel, after=dy), axes, transforms, flipped=True)
 
     def both(x: Array | None, dy: Array) -> Results:
         tiles = _to_points(dy, [(each.input, each.input_tiles) for each in transforms], 1)
@@ -79,8 +81,8 @@ def gradients(
             products = jnp.einsum("ptc,pto->pco", inputs, tiles)
         return Results(dx, products)
 
-    x = None if x is None else lax.collapse(polyphase.pack_input(x, axes), 2, 5)
-    dx, products = in_chunks(both, [x, lax.collapse(stored(dy), 2, 4)], chunk)
+    x = None if x is None else polyphase.pack_input(x, axes, after=dy)
+    dx, products = in_chunks(both, [x, dy], chunk)
     return (
         None if dx is None else polyphase.unpack_input(dx, axes),
         None if products is None else _kernel_from_points(products, axes, transforms),
