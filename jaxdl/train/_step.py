@@ -78,6 +78,7 @@ def make_step(
             optim.sparse_leaves(optimizer, params),
         )
         (value, (result, logs)), grads = ops.sparse_value_and_grad(objective, params, sparse)
+        grads = jax.tree.map(_computed_once, grads, is_leaf=ops.is_row_sparse)
         finite = _all_finite(value, grads)
         extra = {"value": value, "grad": grads, "value_fn": lambda params: objective(params)[0]}
         params, opt_state = _update(optimizer, state, grads, finite, extra)
@@ -122,16 +123,17 @@ def augmented(augment: Augment | None, key: Array, x: Tree, y: Tree) -> tuple[Tr
     return augment(key, x, y) if required == 3 else (augment(key, x), y)
 
 
+def _computed_once(grad: Any) -> Any:
+    """XLA would compute a bias's gradient anew in every loop that reads it, and compile it too."""
+    return grad if ops.is_row_sparse(grad) else jax.lax.optimization_barrier(grad)
+
+
 def _all_finite(value: Array, grads: Tree) -> Array:
     leaves = jax.tree.leaves(grads, is_leaf=ops.is_row_sparse)
-    # Without the barrier, XLA sums a bias's gradient from its activations a second time.
-    arrays = (
-        leaf.rows if ops.is_row_sparse(leaf) else jax.lax.optimization_barrier(leaf)
-        for leaf in leaves
-    )
+    arrays = [leaf.rows if ops.is_row_sparse(leaf) else leaf for leaf in leaves]
     # A sum is not finite if any term is not, and is cheaper than testing each.
-    wide = (array.sum(dtype=wide_type(array)) for array in arrays)
-    return jnp.isfinite(jnp.stack([value, *wide])).all()
+    parts = (a.ravel() if a.size < 4096 else a.sum(dtype=wide_type(a))[None] for a in arrays)
+    return jnp.isfinite(jnp.concatenate([value[None], *parts])).all()
 
 
 def _update(

@@ -1,7 +1,8 @@
 """Depthwise 2-D convolution as shifted multiply-adds. Kernels are (height, width, 1, channels)."""
 
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jax import Array, lax
 
 from jaxdl.ops._cpu.loops import long_total, own_loop, total
 from jaxdl.ops._cpu.windows import (
@@ -22,7 +23,8 @@ _MAX_COLUMNS_SUMMED = 16
 
 def forward(x: Array, kernel: Array, axes: Axes) -> Array:
     def term(tap: Tap, padded: Array, kernel: Array) -> Array:
-        return tap_view(padded, axes, tap) * kernel[tap][None, None]
+        weights = lax.slice(kernel, (*tap, 0, 0), (*(i + 1 for i in tap), *kernel.shape[2:]))
+        return lax.mul(tap_view(padded, axes, tap), weights)
 
     return long_total(term, all_taps(axes), _padded(x, axes, kernel.shape[-1]), kernel)
 
@@ -51,9 +53,10 @@ def kernel_gradient(x: Array, dy: Array, axes: Axes) -> Array:
         dy = pad_spatial(dy, [(0, 0), (0, runs * length - columns.windows)])
 
         def product(step: int) -> Array:
-            window = jnp.minimum(run * length + step, columns.windows - 1)
+            window = np.minimum(run * length + step, columns.windows - 1)
             column = window * columns.stride + j * columns.dilation
-            return take(padded, row, column) * dy[:, :, step::length, None, None]
+            factor = lax.expand_dims(lax.slice_in_dim(dy, step, None, length, 2), (3, 4))
+            return lax.mul(take(padded, row, column), factor)
 
         return total(map(product, range(length)))
 

@@ -5,8 +5,7 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 
 import jax
-import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
 T = TypeVar("T")
@@ -43,7 +42,7 @@ def _first(x: Array, _: Array | None) -> Array:
 
 def total(terms: Iterable[Array]) -> Array:
     """`sum` without the leading zero."""
-    return reduce(jnp.add, terms)
+    return reduce(lax.add, terms)
 
 
 def long_total(term: Callable[..., Array], keys: Sequence[T], *operands: Array) -> Array:

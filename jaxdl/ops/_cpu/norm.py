@@ -4,6 +4,7 @@ XLA's fast reduction takes only whole arrays, so it would write out every produc
 A loop that adds up short runs of pixels leaves it a fraction of the data.
 """
 
+from functools import partial
 from math import prod
 
 import jax
@@ -33,8 +34,12 @@ def sums(x: Array, mean: Array, g: Array | None = None) -> Array:
     def run_sums(x: Array, mean: Array, g: Array | None) -> Array:
         def step(i: int) -> list[Array]:
             # A single channel is vectorised over the runs, so those must be neighbours.
-            at = slice(i, None, length) if x.shape[-1] > 1 else slice(i * runs, (i + 1) * runs)
-            parts = terms(x[:, at], mean, g if g is None else g[:, at])
+            at = (i, pixels, length) if x.shape[-1] > 1 else (i * runs, (i + 1) * runs, 1)
+            start, stop, stride = slice(*at).indices(pixels)
+            cut = partial(
+                lax.slice_in_dim, start_index=start, limit_index=stop, stride=stride, axis=1
+            )
+            parts = terms(cut(x), mean, g if g is None else cut(g))
             return [pad_spatial(part, [(0, runs - part.shape[1])]) for part in parts]
 
         return jnp.stack([total(each) for each in zip(*map(step, range(length)), strict=True)], 1)

@@ -7,7 +7,7 @@ from math import prod
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdl.ops._cpu.loops import long_total, own_loop, stored
+from jaxdl.ops._cpu.loops import long_total, own_loop, stored, total
 from jaxdl.ops._cpu.windows import (
     Tap,
     all_taps,
@@ -42,8 +42,11 @@ def select_transposed(x: Array, dy: Array, axes: Axes) -> Array:
 
     def term(key: Tap, winner: Array, dy: Array) -> Array:
         window, tap, reads = reader(axes, key)
-        number = jnp.ravel_multi_index(tap, [axis.taps for axis in axes], mode="clip")
-        number = jnp.where(reads, number[None, ..., None], -1).astype(dy.dtype)
+        steps = (prod(axis.taps for axis in axes[dim + 1 :]) for dim in range(len(axes)))
+        parts = (
+            jnp.asarray(index * step, dy.dtype) for index, step in zip(tap, steps, strict=True)
+        )
+        number = jnp.where(reads, total(parts)[None, ..., None], -1)
         return jnp.where(take(winner, *window) == number, take(dy, *window), 0)
 
     return long_total(term, reader_keys(axes), winner, dy)

@@ -9,7 +9,6 @@ from collections.abc import Iterable
 from functools import reduce
 from typing import NamedTuple
 
-import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
@@ -58,27 +57,32 @@ def tap_line(x: Array, dim: int, axis: Axis, tap: int, fill: float = 0) -> Array
     )
 
 
-def grid(*sizes: int) -> tuple[Array, ...]:
+def grid(*sizes: int) -> tuple[np.ndarray, ...]:
     """An index for each size, shaped to broadcast against the others."""
-    return jnp.ix_(*(jnp.arange(size, dtype=jnp.int32) for size in sizes))
+    return np.ix_(*(np.arange(size, dtype=np.int32) for size in sizes))
 
 
-def take(x: Array, *indices: Array) -> Array:
+def take(x: Array, *indices: np.ndarray) -> Array:
     """`x[:, *indices]` for indices known to be in range."""
-
-    def one(image: Array, *indices: Array) -> Array:
-        return image.at[indices].get(mode="promise_in_bounds", wrap_negative_indices=False)
-
     # With indices shared by all images, XLA would move the batch axis inside the others.
-    shape = (x.shape[0], *jnp.broadcast_shapes(*(index.shape for index in indices)))
-    return jax.vmap(one)(x, *(jnp.broadcast_to(index, shape) for index in indices))
+    shape = (x.shape[0], *np.broadcast_shapes(*(index.shape for index in indices)))
+    spread = [lax.broadcast_in_dim(each, (*shape, 1), range(1, len(shape))) for each in indices]
+    indexed, rest = tuple(range(1, 1 + len(indices))), x.shape[1 + len(indices) :]
+    kept = tuple(range(len(shape), len(shape) + len(rest)))
+    return lax.gather(
+        x,
+        lax.concatenate(spread, len(shape)),
+        lax.GatherDimensionNumbers(kept, indexed, indexed, (0,), (0,)),
+        (1,) * (1 + len(indices)) + rest,
+        mode="promise_in_bounds",
+    )
 
 
 class Reader(NamedTuple):
     """For every input position: a window, its tap there, and whether it really reads it."""
 
-    window: tuple[Array, ...]
-    tap: tuple[Array, ...]
+    window: tuple[np.ndarray, ...]
+    tap: tuple[np.ndarray, ...]
     reads: Array
 
 
@@ -94,10 +98,10 @@ def reader(axes: Axes, key: Tap) -> Reader:
     for axis, nth, position in zip(axes, key, grid(*(axis.size for axis in axes)), strict=True):
         position = position + axis.low
         if axis.dilation > 1:
-            tap = jnp.full_like(position, nth)
+            tap = np.full_like(position, nth)
         else:
             tap = position % axis.stride + nth * axis.stride
-        window, offset = jnp.divmod(position - tap * axis.dilation, axis.stride)
+        window, offset = np.divmod(position - tap * axis.dilation, axis.stride)
         windows.append(window.clip(0, axis.windows - 1))
         taps.append(tap.clip(0, axis.taps - 1))
         reads.append((offset == 0) & (window >= 0) & (window < axis.windows) & (tap < axis.taps))
