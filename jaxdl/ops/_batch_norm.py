@@ -1,8 +1,8 @@
 """Batch normalization, with derivatives written so that the backward pass has two reductions."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,11 +11,12 @@ from jax.typing import ArrayLike
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from jaxdl._arrays import wide_type
-from jaxdl.ops._norm_primitive import affine, deviation_sums
+from jaxdl.ops._norm_primitive import Reduced, affine, deviation_sums, rough_sum
 from jaxdl.ops._primitive import vary_like
 
 AxisName = Hashable | None
 IndexGroups = Sequence[Sequence[int]] | None
+Total = Callable[[Array], Array]
 
 
 class BatchStats(NamedTuple):
@@ -113,26 +114,32 @@ def _batch_stats(
         size = jnp.where(mask, jnp.ones_like(x), 0).sum(reduced, keepdims=True)
         x = jnp.where(mask, x, 0)
     size = across_devices(size)
-    mean = across_devices(x.sum(reduced, keepdims=True)) / jnp.maximum(size, 1)
-    x = x if mask is None else jnp.where(mask, x, mean)
-    squares = _squared_deviations(x, vary_like(mean, jax.typeof(x)), reduced)
-    var = across_devices(squares) / jnp.maximum(size, 1)
+    mean, var = _moments(x, mask, jnp.maximum(size, 1), reduced, across_devices)
     return BatchStats(*(each.squeeze(reduced) for each in (mean, var, size)))
 
 
-@partial(jax.custom_jvp, nondiff_argnums=(2,))
-def _squared_deviations(x: Array, mean: Array, reduced: tuple[int, ...]) -> Array:
-    return deviation_sums(x, mean, reduced)[0]
-
-
-@_squared_deviations.defjvp
-def _squared_deviations_jvp(
-    reduced: tuple[int, ...], primals: Sequence[Array], dots: Sequence[Array]
+@partial(jax.custom_jvp, nondiff_argnums=(3, 4))
+def _moments(
+    x: Array, mask: Array | None, count: Array, reduced: Reduced, across_devices: Total
 ) -> tuple[Array, Array]:
-    x, mean = primals
-    # Over all devices the deviations sum to zero, so a change of the mean has no effect.
-    dot = 2 * ((x - mean) * dots[0]).sum(reduced, keepdims=True)
-    return _squared_deviations(x, mean, reduced), dot
+    """Sums about any point near the mean give both moments in one pass, without cancellation."""
+    rough = rough_sum(x, reduced) if mask is None else x.sum(reduced, keepdims=True)
+    centre = across_devices(rough) / count
+    x = x if mask is None else jnp.where(mask, x, centre)
+    sums = deviation_sums(x, vary_like(centre, jax.typeof(x)), reduced)
+    square, offset = across_devices(sums) / count[None]
+    return centre + offset, jnp.maximum(square - offset**2, 0)
+
+
+@_moments.defjvp
+def _moments_jvp(
+    reduced: Reduced, across_devices: Total, primals: Sequence[Any], dots: Sequence[Array]
+) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+    (x, mask, count), dot = primals, dots[0]
+    mean, var = _moments(x, mask, count, reduced, across_devices)
+    # The deviations sum to zero, so a change of the mean has no effect on the variance.
+    sums = [across_devices(term.sum(reduced, keepdims=True)) for term in (dot, (x - mean) * dot)]
+    return (mean, var), (sums[0] / count, 2 * sums[1] / count)
 
 
 @partial(jax.jit, static_argnums=3)

@@ -30,6 +30,11 @@ def deviation_sums(x: Array, mean: Array, reduced: Reduced) -> Array:
     return _call(sums_p, _sums, (x, mean), reduced)
 
 
+def rough_sum(x: Array, reduced: Reduced) -> Array:
+    """The sum, or an estimate whose mean is within 4 deviations of the true one. No derivative."""
+    return _call(rough_sum_p, _sum, (x,), reduced)
+
+
 def _call(primitive: Primitive, stock: Any, operands: Sequence[Array], reduced: Reduced) -> Array:
     result = jax.make_jaxpr(partial(stock, reduced=reduced))(*operands).out_avals[0]
     return call_sharded(partial(primitive.bind, reduced=reduced), result, *operands)
@@ -39,14 +44,27 @@ def _affine(x: Array, mean: Array, coefficients: Array, **_: Any) -> Array:
     return (x - mean) * coefficients[0] + coefficients[1]
 
 
-def _sums(x: Array, mean: Array, g: Array | None = None, *, reduced: Reduced) -> Array:
-    return jnp.stack([term.sum(reduced, keepdims=True) for term in cpu.terms(x, mean, g)])
+def _terms(x: Array, mean: Array, g: Array | None = None) -> tuple[Array, Array]:
+    g = x - mean if g is None else g
+    return g * (x - mean), g
+
+
+def _sums(*operands: Array, reduced: Reduced) -> Array:
+    return jnp.stack([_sum(term, reduced) for term in _terms(*operands)])
 
 
 def _sums_on_cpu(*operands: Array, reduced: Reduced, distributed: bool) -> Array:
     if cpu.supports(operands[0], reduced):
-        return cpu.sums(*operands)
+        return cpu.sums(*_terms(*operands))
     return _sums(*operands, reduced=reduced)
+
+
+def _sum(x: Array, reduced: Reduced) -> Array:
+    return x.sum(reduced, keepdims=True)
+
+
+def _rough_sum_on_cpu(x: Array, reduced: Reduced, distributed: bool) -> Array:
+    return cpu.rough_sum(x) if cpu.supports(x, reduced) else _sum(x, reduced)
 
 
 def _affine_jvp(primals: Sequence[Array], dots: Sequence[Any], reduced: Reduced) -> Any:
@@ -74,15 +92,16 @@ def _batch(
 ) -> tuple[Array, int]:
     """The mapped axis becomes one more feature axis."""
     operands, reduced = leading_axis(operands, dims), tuple(dim + 1 for dim in reduced)
-    if primitive is sums_p:
-        return sums_p.bind(*operands, reduced=reduced), 1
-    return affine_p.bind(*operands[:2], operands[2].swapaxes(0, 1), reduced=reduced), 0
+    if primitive is affine_p:
+        operands[2] = operands[2].swapaxes(0, 1)
+    return primitive.bind(*operands, reduced=reduced), int(primitive is sums_p)
 
 
 affine_p = platform_primitive("affine", _affine, _affine)
 sums_p = platform_primitive("centred_sums", _sums, _sums_on_cpu)
+rough_sum_p = platform_primitive("rough_sum", _sum, _rough_sum_on_cpu)
 ad.primitive_jvps[affine_p] = _affine_jvp
 ad.primitive_jvps[sums_p] = _sums_jvp
 ad.primitive_transposes[affine_p] = _transpose
-batching.primitive_batchers[affine_p] = partial(_batch, affine_p)
-batching.primitive_batchers[sums_p] = partial(_batch, sums_p)
+for each in (affine_p, sums_p, rough_sum_p):
+    batching.primitive_batchers[each] = partial(_batch, each)

@@ -1,7 +1,5 @@
 """A strided 2-D convolution as a stride-1 one whose channels are the pixels of each stride."""
 
-from math import prod
-
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -21,9 +19,10 @@ def unstrided(axes: Axes) -> Axes:
 
 
 def pack_input(x: Array, axes: Axes, after: Array | None = None) -> Array:
-    """(batch, row, rest), where the rest is the phase of the row, column, its phase and channel."""
+    """(batch, row, its phase, column, its phase and the channel), which is only a view."""
     x = stored(pad_spatial(x, _input_padding(axes)), after)
-    return x.reshape(x.shape[0], x.shape[1] // axes[0].stride, axes[0].stride * prod(x.shape[2:]))
+    (rows, columns), (down, across) = unstrided(axes), (axis.stride for axis in axes)
+    return x.reshape(x.shape[0], rows.size, down, columns.size, across * x.shape[3])
 
 
 def unpack_input(x: Array, axes: Axes) -> Array:

@@ -48,9 +48,7 @@ def forward(x: Array, kernel: Array, axes: Axes, tile: Tile, chunk: int | None) 
     weights = _kernel_to_points(stored(kernel, after=x), axes, transforms, flipped=False)
 
     def convolve(x: Array) -> Results:
-        tiles = _to_points(
-            x, [(each.input, each.input_tiles) for each in transforms], axes[0].stride
-        )
+        tiles = _to_points(x, [(each.input, each.input_tiles) for each in transforms])
         return Results(_from_points(jnp.einsum("ptc,pco->pto", tiles, weights), transforms, 1))
 
     return in_chunks(convolve, [x], chunk).images
@@ -65,19 +63,17 @@ def gradients(
     """
     reversed_axes = [axis.reversed() for axis in polyphase.unstrided(axes)]
     transforms, phases = list(map(_transform, reversed_axes, tile)), axes[0].stride
-    dy, weights = lax.collapse(stored(dy), 2, 4), None
+    dy, weights = stored(dy)[:, :, None], None
     if kernel is not None:
         weights = _kernel_to_points(stored(kernel, after=dy), axes, transforms, flipped=True)
 
     def both(x: Array | None, dy: Array) -> Results:
-        tiles = _to_points(dy, [(each.input, each.input_tiles) for each in transforms], 1)
+        tiles = _to_points(dy, [(each.input, each.input_tiles) for each in transforms])
         dx = products = None
         if weights is not None:
             dx = _from_points(jnp.einsum("pto,pco->ptc", tiles, weights), transforms, phases)
         if x is not None:
-            inputs = _to_points(
-                x, [(each.output, each.output_tiles) for each in transforms], phases
-            )
+            inputs = _to_points(x, [(each.output, each.output_tiles) for each in transforms])
             products = jnp.einsum("ptc,pto->pco", inputs, tiles)
         return Results(dx, products)
 
@@ -125,28 +121,29 @@ def _kernel_from_points(products: Array, axes: Axes, transforms: Sequence[_Trans
 
 
 def _kernel_matrix(transforms: Sequence[_Transform], like: Array, flipped: bool) -> Array:
-    matrix = np.kron(*(each.kernel for each in transforms))
+    rows, columns = (each.kernel for each in transforms)
+    matrix = np.einsum("pi,qj->qpij", rows, columns).reshape(len(rows) * len(columns), -1)
     return jnp.asarray(matrix[:, ::-1] if flipped else matrix, like.dtype)
 
 
-def _to_points(x: Array, steps: Sequence[tuple[np.ndarray, Axis]], phases: int) -> Array:
-    """(batch, row, rest of the image) to (point, tile, channels).
+def _to_points(x: Array, steps: Sequence[tuple[np.ndarray, Axis]]) -> Array:
+    """(batch, row, phase of the row, column, channels) to (point, tile, phase and channels).
 
-    Whole rows go first, which makes long inner loops, and each is read again while in cache.
+    Columns go first, which leaves the larger pass whole rows for its inner loop.
     """
     (down, rows), (across, columns) = steps
 
-    def along_rows(x: Array) -> Array:
-        return _combine(down, (tap_line(x, 1, rows, tap) for tap in range(rows.taps)), 2)
-
     def along_columns(x: Array) -> Array:
-        lines = (tap_line(x, 4, columns, tap) for tap in range(columns.taps))
-        return _combine(across, (line.transpose(2, 0, 1, 4, 3, 5) for line in lines), 1)
+        lines = (tap_line(x, 3, columns, tap).swapaxes(2, 3) for tap in range(columns.taps))
+        return _combine(across, lines, 2)
 
-    x = own_loop(along_rows, x)
-    x = x.reshape(*x.shape[:3], phases, columns.size, x.shape[3] // (phases * columns.size))
-    tiles = own_loop(along_columns, x)
-    return lax.collapse(lax.collapse(lax.collapse(tiles, 5, 7), 2, 5), 0, 2)
+    def along_rows(x: Array) -> Array:
+        lines = (jnp.moveaxis(tap_line(x, 1, rows, tap), 2, 0) for tap in range(rows.taps))
+        return _combine(down, lines, 1)
+
+    tiles = own_loop(along_rows, lax.collapse(own_loop(along_columns, x), 3, 6))
+    count = x.shape[0] * rows.windows * columns.windows
+    return tiles.reshape(len(down) * len(across), count, x.shape[2] * x.shape[4])
 
 
 def _from_points(products: Array, transforms: Sequence[_Transform], phases: int) -> Array:
@@ -154,9 +151,9 @@ def _from_points(products: Array, transforms: Sequence[_Transform], phases: int)
     rows, columns = transforms
     down, across, width = rows.output_tiles, columns.output_tiles, products.shape[-1]
     products = products.reshape(
-        len(rows.output), len(columns.output), -1, down.windows, across.windows * width
+        len(columns.output), len(rows.output), -1, down.windows, across.windows * width
     )
-    y = own_loop(lambda products: _combine(rows.output.T, products, 3), products)
+    y = own_loop(lambda products: _combine(rows.output.T, products.swapaxes(0, 1), 3), products)
     y = y.reshape(*y.shape[:2], down.reach, across.windows, phases, width // phases)
 
     def finish(y: Array) -> Array:
