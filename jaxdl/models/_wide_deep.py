@@ -8,10 +8,11 @@ import numpy as np
 import optax
 from flax import linen
 from flax.typing import Dtype
-from jax import Array, lax
+from jax import Array
 
 from jaxdl import nn, optim
 from jaxdl.models._parts import hidden_layers, output_layer
+from jaxdl.ops._cpu.loops import computed_once
 from jaxdl.preprocessing import PADDING, TabularEncoder
 
 
@@ -132,4 +133,4 @@ def _table_rows(ids: Array, counts: Sequence[int], start: int) -> Array:
     """An id that its column does not have gets no row, rather than one of the next column's."""
     limits = np.array([counts])
     rows = jnp.where((ids >= 0) & (ids < limits), ids + (start + limits.cumsum(1) - limits), -1)
-    return lax.optimization_barrier(rows)  # Or XLA works them out again in each lookup.
+    return computed_once(rows)

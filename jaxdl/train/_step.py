@@ -15,6 +15,7 @@ from jaxdl import nn, ops, optim
 from jaxdl._arrays import Tree, wide_type
 from jaxdl.metrics import Metric
 from jaxdl.nn._mode import mode_argument
+from jaxdl.ops._cpu.loops import computed_once
 from jaxdl.optim._pair import map_values
 from jaxdl.train._arguments import check_parts
 from jaxdl.train._model import forward
@@ -78,7 +79,11 @@ def make_step(
             optim.sparse_leaves(optimizer, params),
         )
         (value, (result, logs)), grads = ops.sparse_value_and_grad(objective, params, sparse)
-        grads = jax.tree.map(_computed_once, grads, is_leaf=ops.is_row_sparse)
+        grads = jax.tree.map(
+            lambda g: g if ops.is_row_sparse(g) else computed_once(g),
+            grads,
+            is_leaf=ops.is_row_sparse,
+        )
         finite = _all_finite(value, grads)
         extra = {"value": value, "grad": grads, "value_fn": lambda params: objective(params)[0]}
         params, opt_state = _update(optimizer, state, grads, finite, extra)
@@ -123,11 +128,6 @@ def augmented(augment: Augment | None, key: Array, x: Tree, y: Tree) -> tuple[Tr
     return augment(key, x, y) if required == 3 else (augment(key, x), y)
 
 
-def _computed_once(grad: Any) -> Any:
-    """XLA would compute a bias's gradient anew in every loop that reads it, and compile it too."""
-    return grad if ops.is_row_sparse(grad) else jax.lax.optimization_barrier(grad)
-
-
 def _all_finite(value: Array, grads: Tree) -> Array:
     leaves = jax.tree.leaves(grads, is_leaf=ops.is_row_sparse)
     arrays = [leaf.rows if ops.is_row_sparse(leaf) else leaf for leaf in leaves]
@@ -149,8 +149,7 @@ def _update(
         if not ops.is_row_sparse(grad):
             return grad
         grad = grad.summed()  # First, so that finding the repeats need not wait for the loss.
-        # The barrier keeps this arithmetic out of the loops that wait on the tables' memory.
-        ids = jax.lax.optimization_barrier(jnp.where(finite, grad.ids, -1))
+        ids = computed_once(jnp.where(finite, grad.ids, -1))
         return dataclasses.replace(grad, ids=ids)
 
     params = state.variables["params"]
