@@ -145,7 +145,7 @@ def _input_gradient(spec: ConvSpec, batch: int) -> Iterator[Option]:
     work = work._replace(
         runs=_windows(spec) * _taps(spec) * (patches > 0), spilled=_spilled(patches)
     )
-    yield work, Plan("scatter", _chunk(patches, _weights(spec), batch))
+    yield work, Plan("scatter", _chunk(patches and patches + written, _weights(spec), batch))
 
     if _taps(spec) > 1 and all(min(axis.stride, axis.dilation) == 1 for axis in spec.axes):
         axes = tuple(axis.reversed() for axis in polyphase.unstrided(spec.axes))
