@@ -12,7 +12,7 @@ from jax import Array
 
 from jaxdl import nn, optim
 from jaxdl.models._parts import hidden_layers, output_layer
-from jaxdl.ops._cpu.loops import computed_once
+from jaxdl.ops._computed_once import computed_once
 from jaxdl.preprocessing import PADDING, TabularEncoder
 
 

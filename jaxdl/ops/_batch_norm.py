@@ -46,6 +46,10 @@ def batch_stats(
     (2.0, 1.0)
     """
     x = jnp.asarray(x)
+    if jnp.iscomplexobj(x):
+        raise TypeError(
+            f"batch_stats: x must be real, got {x.dtype}. Stack x.real and x.imag as features."
+        )
     groups = axis_index_groups and tuple(map(tuple, axis_index_groups))
     features = tuple(sorted(normalize_axis_tuple(axis, x.ndim)))
     return _batch_stats(x, _as_mask(mask, x), features, axis_name, groups)
@@ -128,7 +132,8 @@ def _moments(
     x = x if mask is None else jnp.where(mask, x, centre)
     sums = deviation_sums(x, vary_like(centre, jax.typeof(x)), reduced)
     square, offset = across_devices(sums) / count[None]
-    return centre + offset, jnp.maximum(square - offset**2, 0)
+    mean = jnp.where(jnp.isinf(centre), centre, centre + offset)
+    return mean, jnp.where(jnp.isinf(square), square, jnp.maximum(square - offset**2, 0))
 
 
 @_moments.defjvp

@@ -13,14 +13,10 @@ import jax.numpy as jnp
 from jax import Array, lax
 from jax.interpreters import ad, batching
 
+from jaxdl.ops._composite import composite_primitive, transpose_parts
 from jaxdl.ops._conv_spec import ConvSpec, Role
 from jaxdl.ops._cpu import conv as cpu
-from jaxdl.ops._primitive import (
-    composite_primitive,
-    fold_into_batch,
-    platform_primitive,
-    transpose_linear,
-)
+from jaxdl.ops._primitive import fold_into_batch, platform_primitive, transpose_linear
 
 # One entry for each enclosing vmap, outermost first: the roles that have its axis in front.
 Maps = tuple[frozenset[Role], ...]
@@ -123,10 +119,11 @@ def _gradients(x: Array, kernel: Array, dy: Array, spec: ConvSpec) -> list[Array
     ]
 
 
-def _transpose_tangent(cotangents: Any, x: Array, kernel: Array, *dots: Any, spec: ConvSpec) -> Any:
-    gradients = gradients_p.bind(x, kernel, ad.instantiate_zeros(cotangents[0]), spec=spec)
-    wanted = map(ad.is_undefined_primal, dots)
-    return [None, None, *(g if w else None for g, w in zip(gradients, wanted, strict=True))]
+def _transpose_tangent(cotangents: Any, *operands: Any, spec: ConvSpec) -> list[Any]:
+    usual = list(map(ad.is_undefined_primal, operands)) == [False, False, True, True]
+    if usual and not isinstance(cotangents[0], ad.Zero):
+        return [None, None, *gradients_p.bind(*operands[:2], cotangents[0], spec=spec)]
+    return transpose_parts(_tangent, cotangents, *operands, spec=spec)
 
 
 conv_p = platform_primitive("conv", partial(_mapped, _stock), partial(_mapped, cpu.compute))

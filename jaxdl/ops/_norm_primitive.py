@@ -31,7 +31,7 @@ def deviation_sums(x: Array, mean: Array, reduced: Reduced) -> Array:
 
 
 def rough_sum(x: Array, reduced: Reduced) -> Array:
-    """The sum, or an estimate whose mean is within 4 deviations of the true one. No derivative."""
+    """The sum, or on CPU an estimate that is good enough to centre on. It has no derivative."""
     return _call(rough_sum_p, _sum, (x,), reduced)
 
 
@@ -83,8 +83,10 @@ def _sums_jvp(primals: Sequence[Array], dots: Sequence[Any], reduced: Reduced) -
     return jax.jvp(partial(_sums, reduced=reduced), primals, tuple(map(ad.instantiate_zeros, dots)))
 
 
-def _transpose(cotangent: Any, x: Array, mean: Array, _: Any, reduced: Reduced) -> list[Any]:
-    return [None, None, sums_p.bind(x, mean, ad.instantiate_zeros(cotangent), reduced=reduced)]
+def _transpose(
+    other: Primitive, cotangent: Any, x: Array, mean: Array, _: Any, reduced: Reduced
+) -> list[Any]:
+    return [None, None, other.bind(x, mean, ad.instantiate_zeros(cotangent), reduced=reduced)]
 
 
 def _batch(
@@ -102,6 +104,7 @@ sums_p = platform_primitive("centred_sums", _sums, _sums_on_cpu)
 rough_sum_p = platform_primitive("rough_sum", _sum, _rough_sum_on_cpu)
 ad.primitive_jvps[affine_p] = _affine_jvp
 ad.primitive_jvps[sums_p] = _sums_jvp
-ad.primitive_transposes[affine_p] = _transpose
+ad.primitive_transposes[affine_p] = partial(_transpose, sums_p)
+ad.primitive_transposes[sums_p] = partial(_transpose, affine_p)
 for each in (affine_p, sums_p, rough_sum_p):
     batching.primitive_batchers[each] = partial(_batch, each)

@@ -12,7 +12,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array, lax
 from jax.extend.core import Primitive
-from jax.interpreters import ad, batching, mlir
+from jax.interpreters import mlir
 from jax.sharding import AxisType
 
 
@@ -40,24 +40,6 @@ def platform_primitive(
     primitive.def_abstract_eval(abstract_eval)
     mlir.register_lowering(primitive, mlir.lower_fun(stock, several))
     mlir.register_lowering(primitive, lower_for_cpu, platform="cpu")
-    return primitive
-
-
-def composite_primitive(
-    name: str, parts: Callable[..., list[Array]], cpu: Callable[..., list[Array]] | None = None
-) -> Primitive:
-    """A primitive that holds `parts` together, and falls apart into them under `jvp` or `vmap`."""
-
-    def jvp(primals: Sequence[Array], dots: Sequence[Any], **params: Any) -> Any:
-        return jax.jvp(partial(parts, **params), [*primals], [*map(ad.instantiate_zeros, dots)])
-
-    def batch(operands: Sequence[Array], dims: Sequence[int | None], **params: Any) -> Any:
-        results = jax.vmap(partial(parts, **params), tuple(dims))(*operands)
-        return results, [0] * len(results)
-
-    primitive = platform_primitive(name, parts, cpu, several=True)
-    ad.primitive_jvps[primitive] = jvp
-    batching.primitive_batchers[primitive] = batch
     return primitive
 
 

@@ -15,7 +15,7 @@ from jaxdl import nn, ops, optim
 from jaxdl._arrays import Tree, wide_type
 from jaxdl.metrics import Metric
 from jaxdl.nn._mode import mode_argument
-from jaxdl.ops._cpu.loops import computed_once
+from jaxdl.ops._computed_once import computed_once
 from jaxdl.optim._pair import map_values
 from jaxdl.train._arguments import check_parts
 from jaxdl.train._model import forward
@@ -79,11 +79,7 @@ def make_step(
             optim.sparse_leaves(optimizer, params),
         )
         (value, (result, logs)), grads = ops.sparse_value_and_grad(objective, params, sparse)
-        grads = jax.tree.map(
-            lambda g: g if ops.is_row_sparse(g) else computed_once(g),
-            grads,
-            is_leaf=ops.is_row_sparse,
-        )
+        grads = _unless_sparse(computed_once, grads)
         finite = _all_finite(value, grads)
         extra = {"value": value, "grad": grads, "value_fn": lambda params: objective(params)[0]}
         params, opt_state = _update(optimizer, state, grads, finite, extra)
@@ -128,12 +124,18 @@ def augmented(augment: Augment | None, key: Array, x: Tree, y: Tree) -> tuple[Tr
     return augment(key, x, y) if required == 3 else (augment(key, x), y)
 
 
+def _unless_sparse(f: Callable[[Array], Array], grads: Tree) -> Tree:
+    return jax.tree.map(
+        lambda grad: grad if ops.is_row_sparse(grad) else f(grad), grads, is_leaf=ops.is_row_sparse
+    )
+
+
 def _all_finite(value: Array, grads: Tree) -> Array:
     leaves = jax.tree.leaves(grads, is_leaf=ops.is_row_sparse)
-    arrays = [leaf.rows if ops.is_row_sparse(leaf) else leaf for leaf in leaves]
+    arrays = (leaf.rows if ops.is_row_sparse(leaf) else leaf for leaf in leaves)
     # A sum is not finite if any term is not, and is cheaper than testing each.
-    parts = (a.ravel() if a.size < 4096 else a.sum(dtype=wide_type(a))[None] for a in arrays)
-    return jnp.isfinite(jnp.concatenate([value[None], *parts])).all()
+    sums = (array.sum(dtype=wide_type(array)) for array in arrays)
+    return jnp.isfinite(jnp.stack([value, *sums])).all()
 
 
 def _update(
@@ -149,6 +151,7 @@ def _update(
         if not ops.is_row_sparse(grad):
             return grad
         grad = grad.summed()  # First, so that finding the repeats need not wait for the loss.
+        # Not in the loops that wait on the tables' memory.
         ids = computed_once(jnp.where(finite, grad.ids, -1))
         return dataclasses.replace(grad, ids=ids)
 

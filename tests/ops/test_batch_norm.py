@@ -44,6 +44,31 @@ def test_a_large_offset_loses_nothing(shape):
     np.testing.assert_allclose(y.ravel(), [-1.2247357, 0, 1.2247357], atol=1e-6)
 
 
+@pytest.mark.parametrize("sampled", [True, False])
+def test_rows_unlike_the_rest_cost_no_accuracy(sampled):
+    x = np.random.default_rng(0).standard_normal((4, 32, 5, 3), "f") + 1000
+    x[:, 1 - sampled :: 16] += 300
+    stats = ops.batch_stats(x)
+    assert_close(stats[:2], tuple(np.float32(f(x, (0, 1, 2), float)) for f in (np.mean, np.var)))
+
+
+@pytest.mark.parametrize("row", [0, 1])
+def test_an_overflow_is_infinite_and_not_nan(row):
+    x = jnp.ones((2, 4, 4, 2)).at[0, row, 0].set(jnp.array([1e21, jnp.inf]))
+    mean, var, _ = ops.batch_stats(x)
+    assert (var[0], mean[1]) == (jnp.inf, jnp.inf)
+
+
+def test_a_large_constant_has_no_negative_variance():
+    x = jnp.broadcast_to(jnp.geomspace(1e3, 1e12, 64), (7, 9, 11, 64))
+    assert (ops.batch_stats(x).var >= 0).all()
+
+
+def test_complex_values_are_refused():
+    with pytest.raises(TypeError, match="must be real"):
+        ops.batch_norm(jnp.array([[1j], [-1j]]))
+
+
 def test_gradients_survive_a_large_offset():
     rng = np.random.default_rng(0)
     half = np.round(rng.standard_normal((2, 4, 4, 3)) * 4)

@@ -146,6 +146,44 @@ def test_highest_precision_keeps_an_infinity_to_its_own_windows(how):
     assert (~jnp.isfinite(y[..., 0])).sum() == 9
 
 
+def test_highest_precision_keeps_an_infinity_to_its_own_taps_when_transposed():
+    x = jnp.ones((64, 500, 2)).at[0, 50, 0].set(jnp.inf)
+    y = ops.conv_transpose(x, jnp.ones((7, 2, 2)), (2,), "SAME", precision="highest")
+    assert (~jnp.isfinite(y[..., 0])).sum() == 7
+
+
+def test_a_tangent_transposes_in_any_operands_that_it_is_linear_in():
+    rng = np.random.default_rng(0)
+    x, kernel, dy = normal(rng, 2, 6, 6, 3), normal(rng, 3, 3, 3, 4), normal(rng, 2, 6, 6, 4)
+
+    def transposed(library):
+        f = partial(
+            library.conv_general_dilated,
+            window_strides=(1, 1),
+            padding="SAME",
+            dimension_numbers=LAYOUTS[2],
+        )
+        tangent = lambda a, a_dot: jax.jvp(f, (a, kernel), (a_dot, 2 * kernel))[1]  # noqa: E731
+        return jax.linear_transpose(tangent, x, x)(dy)
+
+    assert_close(transposed(ops), transposed(lax), 1e-5)
+
+
+def test_a_derivative_that_is_zero_stays_zero_beside_an_infinity():
+    x, kernel = jnp.ones((1, 2, 6)).at[0, 0, 2].set(jnp.inf), jnp.ones((3, 2, 3))
+
+    def kernel_gradient(kernel):
+        y, backward = jax.vjp(lambda *a: ops.conv_general_dilated(*a, (1,), "SAME"), x, kernel)
+        return backward(jnp.ones_like(y))[1]
+
+    assert not jax.jvp(kernel_gradient, (kernel,), (kernel,))[1].any()
+
+
+def test_negative_padding_may_crop_more_than_the_input(force):
+    force("builtin")
+    assert_matches_lax((2, 3, 8, 16), (3, 3, 16, 16), (1, 1), [(-4, 6), (1, 1)])
+
+
 def test_a_causal_convolution_never_sees_the_future():
     rng = np.random.default_rng(0)
     x, kernel = normal(rng, 16, 64, 96), normal(rng, 3, 96, 96)

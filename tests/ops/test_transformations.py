@@ -102,6 +102,17 @@ def test_second_derivatives(case):
     assert_same_under(both_orders, case, *inputs(case))
 
 
+def test_the_gradient_transposes_back_into_the_tangent(case):
+    def transposed_twice(f):
+        def tangent(*args):
+            y, backward = jax.vjp(f, *args)
+            return jax.linear_transpose(backward, y)(jax.tree.map(jnp.cos, args))
+
+        return tangent
+
+    assert_same_under(transposed_twice, case, *inputs(case))
+
+
 @pytest.mark.parametrize("in_axes", [(0, None), (None, 0), (0, 0)], ids=str)
 def test_vmap_inside_and_outside_grad(case, in_axes):
     args = [
@@ -201,7 +212,10 @@ def test_accelerators_get_the_lax_form(case, platform):
         text = export.export(function, platforms=[platform])(*inputs(case)).mlir_module()
         kinds = "convolution|reduce_window|select_and_scatter|dot_general|gather"
         windows = re.findall(r"dim_numbers = .*? : ", text)
-        return Counter(re.findall(rf"stablehlo\.({kinds})\b|(inlineable)", text) + windows)
+        return Counter(
+            re.findall(rf"stablehlo\.({kinds})\b|(inlineable|:2 = stablehlo.reduce)", text)
+            + windows
+        )
 
     want = heavy_operations(case.reference, platform)
     assert heavy_operations(case.ours, platform) == want

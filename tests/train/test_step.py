@@ -4,6 +4,8 @@ import numpy as np
 import optax
 import pytest
 from flax import linen
+from jax.sharding import AxisType, Mesh
+from jax.sharding import PartitionSpec as P
 
 from jaxdl import losses, nn, optim, train
 from tests.arrays import assert_close, assert_equal
@@ -36,6 +38,17 @@ def test_steps_equal_a_hand_written_flax_and_optax_loop():
         variables = {**stats, "params": optax.apply_updates(variables["params"], updates)}
         state, logs = step(state, BATCH)
         assert_close((state.variables, logs["loss"]), (variables, loss), 1e-4)
+
+
+@pytest.mark.parametrize("spec", [P("model"), P(None, "model")], ids=str)
+def test_a_kernel_may_be_sharded_over_an_explicit_axis(spec):
+    model, optimizer, batch = nn.Dense(2), optim.sgd(0.1), (jnp.eye(4), jnp.ones((4, 2)))
+    step = jax.jit(train.make_step(model, optimizer, losses.squared_error))
+    state = train.init(model, optimizer, jax.random.key(0), batch[0])
+    want = step(state, batch)[0].variables
+    with jax.set_mesh(Mesh(jax.devices("cpu"), "model", axis_types=(AxisType.Explicit,))):
+        state = jax.tree.map(lambda a: jax.device_put(a, spec if a.ndim == 2 else P()), state)
+        assert_close(step(state, jax.device_put(batch, P()))[0].variables, want)
 
 
 def test_each_step_draws_new_masks():

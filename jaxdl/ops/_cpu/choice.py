@@ -18,23 +18,25 @@ from jaxdl.ops._geometry import Axis
 
 
 class Work(NamedTuple):
+    """Counts of the things that take time. Most are of values."""
+
     flops: float = 0
     tile_flops: float = 0  # In Winograd's many small products.
-    ragged: float = 0  # Inputs to a product whose outputs do not fill pairs of vectors.
-    rows: float = 0
-    copied: float = 0  # Values written to scratch memory and read back.
+    ragged: float = 0  # Multiplied into outputs that do not fill pairs of vectors.
+    rows: float = 0  # Of a product.
+    copied: float = 0  # Written to scratch memory and read back.
     runs: float = 0  # The stretches that they are copied in.
-    scattered: float = 0
-    transposed: float = 0
-    transformed: float = 0  # Values taken through both passes of a Winograd transform.
-    written: float = 0
+    scattered: float = 0  # Added back from windows into an image.
+    transposed: float = 0  # Read by a product that sums over the rows of both operands.
+    transformed: float = 0  # Taken through both passes of a Winograd transform.
+    written: float = 0  # Results.
     spilled: float = 0  # Scratch values of an image that alone is too large.
-    weights: float = 0
-    rearranged: float = 0  # Weights flipped or sorted by phase.
-    loops: float = 0
+    weights: float = 0  # Read, in each call.
+    rearranged: float = 0  # Flipped, or sorted by the phase of a stride.
+    loops: float = 0  # Started, in each call.
     # XLA's own convolution is YNNPACK's, or Eigen's for narrow layers and odd shapes.
-    wide_taps: float = 0
-    wide_reads: float = 0
+    wide_taps: float = 0  # Pixels that it looks up.
+    wide_reads: float = 0  # Their values.
     narrow_taps: float = 0
     narrow_ragged: float = 0
 
@@ -94,7 +96,7 @@ def plan_together(spec: ConvSpec, batch: int | None) -> Plan | None:
     batch, roles = batch or _UNKNOWN_BATCH, Role.OUTPUT.operands
     if spec.groups > 1 or not (options := list(_winograd(roles, spec, batch))):
         return None
-    cost, together = min((_cost(work), plan) for work, plan in options)
+    cost, together = min((_cost(work), each) for work, each in options)
     return together if cost < sum(_best(role, spec, batch)[0] for role in roles) else None
 
 
@@ -102,7 +104,7 @@ def _best(role: Role, spec: ConvSpec, batch: int) -> tuple[float, Plan]:
     options = _options(role, spec, batch)
     caution = _CAUTION if role == Role.OUTPUT and not spec.differentiated else 1
     return min(
-        (_cost(work) / (caution if plan.method == "builtin" else 1), plan) for work, plan in options
+        (_cost(work) / (caution if each.method == "builtin" else 1), each) for work, each in options
     )
 
 
@@ -132,6 +134,7 @@ def _forward(spec: ConvSpec, batch: int) -> Iterator[Option]:
             wide_taps=reads, wide_reads=reads * spec.inputs, weights=2 * work.weights
         )
     else:
+        # Whole vectors of channels are quicker to fetch.
         taps = reads * (_patch_values(spec) > 0) * (1 if spec.inputs % 8 else 0.4)
         work = work._replace(narrow_taps=taps, narrow_ragged=product.ragged)
     yield work, Plan("builtin", batch)
@@ -147,15 +150,18 @@ def _input_gradient(spec: ConvSpec, batch: int) -> Iterator[Option]:
     )
     yield work, Plan("scatter", _chunk(patches and patches + written, _weights(spec), batch))
 
-    if _taps(spec) > 1 and all(min(axis.stride, axis.dilation) == 1 for axis in spec.axes):
+    # As a convolution. Zeros fill its kernel up to whole strides, and would spread an infinity.
+    filled = any(axis.taps % axis.stride for axis in spec.axes)
+    possible = all(min(axis.stride, axis.dilation) == 1 for axis in spec.axes)
+    if _taps(spec) > 1 and possible and not (filled and _exact(spec)):
         axes = tuple(axis.reversed() for axis in polyphase.unstrided(spec.axes))
         outputs = spec.inputs * _phases(spec)
         reverse = spec._replace(
             axes=axes, inputs=spec.outputs, outputs=outputs, differentiated=False
         )
-        for work, plan in _forward(reverse, batch):
+        for work, each in _forward(reverse, batch):
             interleaved = work.written * (1 + (_phases(spec) > 1))
-            yield work._replace(rearranged=_weights(reverse) / batch, written=interleaved), plan
+            yield work._replace(rearranged=_weights(reverse) / batch, written=interleaved), each
 
 
 def _kernel_gradient(spec: ConvSpec, batch: int) -> Iterator[Option]:
@@ -201,6 +207,7 @@ def _with_patches(product: Work, spec: ConvSpec, batch: int) -> Option:
 def _winograd(roles: list[Role], spec: ConvSpec, batch: int) -> Iterator[Option]:
     axes, inputs = polyphase.unstrided(spec.axes), spec.inputs * _phases(spec)
     lengths = [axis.windows if Role.OUTPUT in roles else axis.size for axis in axes]
+    pixels = prod(spec.shape(Role.INPUT, 1))
     for tile in _tiles(spec):
         points = prod(size + axis.taps - 1 for size, axis in zip(tile, axes, strict=True))
         tiles = prod(-(-length // size) for length, size in zip(lengths, tile, strict=True))
@@ -212,10 +219,10 @@ def _winograd(roles: list[Role], spec: ConvSpec, batch: int) -> Iterator[Option]
             tile_flops=2 * len(roles) * tiles * points * inputs * in_vectors(spec.outputs),
             transformed=moved,
             transposed=tiles * points * inputs * (Role.KERNEL in roles),
-            written=len(roles) * prod(spec.shape(Role.INPUT, 1)) * (_phases(spec) > 1) * 4,
+            # The first pass adds 0.7 to the second, which reuses some of its memory.
             spilled=_spilled(tiles * points * 1.7 * max(inputs, spec.outputs)) * 0.7,
             weights=2 * per_image,
-            rearranged=per_image * (_phases(spec) > 1) / 2,
+            rearranged=(per_image / 2 + len(roles) * pixels) * (_phases(spec) > 1),
             loops=5 * len(roles) / batch,
         )
         yield work, Plan("winograd", _chunk(2 * moved, weights, batch), tile)
@@ -223,11 +230,10 @@ def _winograd(roles: list[Role], spec: ConvSpec, batch: int) -> Iterator[Option]
 
 def _tiles(spec: ConvSpec) -> list[tuple[int, ...]]:
     """The output tiles for which Winograd's algorithm is accurate enough."""
-    exact = lax.Precision.HIGHEST in (spec.precision or ())
     # In a sequence, rounding would leak later steps into earlier ones, for little gain.
     sequence = min(axis.size for axis in spec.axes) == 1
     pointwise = all(axis.taps <= axis.stride for axis in spec.axes)
-    if exact or sequence or pointwise or any(axis.dilation > 1 for axis in spec.axes):
+    if _exact(spec) or sequence or pointwise or any(axis.dilation > 1 for axis in spec.axes):
         return []
 
     def sizes(axis: Axis) -> range:
@@ -236,11 +242,16 @@ def _tiles(spec: ConvSpec) -> list[tuple[int, ...]]:
     return list(itertools.product(*map(sizes, polyphase.unstrided(spec.axes))))
 
 
+def _exact(spec: ConvSpec) -> bool:
+    return lax.Precision.HIGHEST in (spec.precision or ())
+
+
 def _chunk(scratch_values: int, weights: int, batch: int) -> int:
     least = 16 * weights  # Every chunk reads all the weights again.
     if batch * scratch_values <= max(_SCRATCH_VALUES, least):
         return batch
     most = max(1, max(_CHUNK_VALUES, least) // scratch_values)
+    # Chunks that do not divide the batch must overlap, and be masked.
     even = next(size for size in range(most, 0, -1) if batch % size == 0)
     return even if 2 * even > most else -(-batch // -(-batch // most))
 

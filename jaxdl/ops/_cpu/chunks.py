@@ -18,7 +18,8 @@ class Results(NamedTuple):
 def in_chunks(f: Callable[..., Results], operands: Sequence[Any], size: int | None) -> Results:
     """`f(*operands)` on `size` images at a time, or on all if it is None.
 
-    A total must be linear in the first operand, and the images beside it must not depend on that.
+    Any operand but the last may be None. A total must be linear in the first operand, and the
+    images beside it must not depend on that.
     """
     batch = operands[-1].shape[0]
     if size is None or size >= batch:

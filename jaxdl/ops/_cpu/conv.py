@@ -48,15 +48,15 @@ def _compute(a: Array, b: Array, role: Role, spec: ConvSpec, distributed: bool) 
         return _compute(b, flip(a), Role.OUTPUT, _untransposed(spec), distributed)
 
     images = a if role == Role.OUTPUT else b
-    batch = _batch_to_cut(images, distributed)
     plan = choice.plan(role, spec, _known_batch(images))
-    chunk = batch and plan.chunk
+    chunk = _chunk(plan, images, distributed)
     if plan.method == "winograd":
         if role == Role.OUTPUT:
             return winograd.forward(a, b, spec.axes, plan.tile, chunk)
         x, kernel = (a, None) if role == Role.KERNEL else (None, a)
-        return winograd.gradients(x, kernel, b, spec.axes, plan.tile, chunk)[role]
-    f = partial(_kernel(plan, role, spec, whole_batch=not batch), axes=spec.axes)
+        dx, dkernel = winograd.gradients(x, kernel, b, spec.axes, plan.tile, chunk)
+        return dkernel if role == Role.KERNEL else dx
+    f = partial(_kernel(plan, role, spec, whole_batch=chunk is None), axes=spec.axes)
     if role == Role.KERNEL:
         return in_chunks(lambda x, dy: Results(total=f(x, dy)), [a, b], chunk).total
     with_kernel = partial(f, a) if role == Role.INPUT else lambda x: f(x, b)
@@ -68,13 +68,14 @@ def gradients(
 ) -> list[Array]:
     """Those of the input and the kernel, which Winograd's algorithm can take together."""
     plain = len(spec.axes) == 2 and max(spec.input_dilation) == 1
-    if not (plan := plain and choice.plan_together(spec, _known_batch(x))):
+    plan = choice.plan_together(spec, _known_batch(x)) if plain else None
+    if plan is None:
         separately = partial(compute, spec=spec, distributed=distributed)
         return [
             separately(kernel, dy, role=Role.INPUT, dtype=x.dtype),
             separately(x, dy, role=Role.KERNEL, dtype=kernel.dtype),
         ]
-    wide, chunk = wide_type(spec.output_dtype), _batch_to_cut(x, distributed) and plan.chunk
+    wide, chunk = wide_type(spec.output_dtype), _chunk(plan, x, distributed)
     arrays = x.astype(wide), kernel.astype(wide), dy.astype(wide)
     dx, dkernel = winograd.gradients(*arrays, spec.axes, plan.tile, chunk)
     return [dx.astype(x.dtype), dkernel.astype(kernel.dtype)]
@@ -84,9 +85,9 @@ def _known_batch(images: Array) -> int | None:
     return images.shape[0] if is_static(images.shape[0]) else None
 
 
-def _batch_to_cut(images: Array, distributed: bool) -> int | None:
-    """Cutting up a sharded batch would gather it onto every device."""
-    return None if distributed else _known_batch(images)
+def _chunk(plan: choice.Plan, images: Array, distributed: bool) -> int | None:
+    """None if the batch must stay whole. Cutting up a sharded one would gather it everywhere."""
+    return None if distributed or _known_batch(images) is None else plan.chunk
 
 
 def _kernel(

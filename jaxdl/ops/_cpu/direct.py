@@ -28,12 +28,14 @@ def forward(x: Array, kernel: Array, axes: Axes, padded: bool) -> Array:
 
 def builtin_forward(x: Array, kernel: Array, axes: Axes) -> Array:
     """XLA's own convolution, in the one layout that is as fast inside a loop as outside."""
+    padding = [(axis.low, axis.high) for axis in axes]
+    if min(map(min, padding)) < 0:  # Some versions of XLA would read the wrong values.
+        x, padding = pad_spatial(x, padding), [(0, 0)] * 2
     return lax.conv_general_dilated(
-        # Some versions of XLA read the wrong values when padding is negative.
-        pad_spatial(x, [(min(axis.low, 0), min(axis.high, 0)) for axis in axes]),
+        x,
         kernel,
         [axis.stride for axis in axes],
-        [(max(axis.low, 0), max(axis.high, 0)) for axis in axes],
+        padding,
         rhs_dilation=[axis.dilation for axis in axes],
         dimension_numbers=("NHWC", "HWIO", "NHWC"),
     )

@@ -36,11 +36,6 @@ def stored(x: Array, after: Array | None = None) -> Array:
     return own_loop(_first, x, after)
 
 
-def computed_once(x: Array) -> Array:
-    """`stored` on CPU, whose compiler would work `x` out anew in each loop that reads it."""
-    return lax.platform_dependent(x, cpu=stored, default=lambda x: x)
-
-
 def _first(x: Array, _: Array | None) -> Array:
     return x
 

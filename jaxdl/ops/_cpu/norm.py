@@ -22,7 +22,10 @@ def supports(x: Array, reduced: tuple[int, ...]) -> bool:
 
 
 def rough_sum(x: Array) -> Array:
-    """The sum over all but the channels, estimated from at least one row in sixteen."""
+    """The sum over all but the channels, estimated from some of the rows.
+
+    The mean of one value in n is never more than sqrt(n) deviations from the mean of all.
+    """
     sample = x[:, ::_SAMPLED]
     return sample.sum(range(x.ndim - 1), keepdims=True) * (x.shape[1] / sample.shape[1])
 
