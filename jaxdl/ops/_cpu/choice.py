@@ -211,8 +211,7 @@ def _winograd(roles: list[Role], spec: ConvSpec, batch: int) -> Iterator[Option]
     for tile in _tiles(spec):
         points = prod(size + axis.taps - 1 for size, axis in zip(tile, axes, strict=True))
         tiles = prod(-(-length // size) for length, size in zip(lengths, tile, strict=True))
-        # The loops are vectorised over channels.
-        moved = tiles * points * (len(roles) * max(inputs, 16) + max(spec.outputs, 16))
+        moved = tiles * points * (len(roles) * _as_looped(inputs) + _as_looped(spec.outputs))
         weights = points * inputs * spec.outputs
         per_image = len(roles) * weights / batch
         work = Work(
@@ -240,6 +239,11 @@ def _tiles(spec: ConvSpec) -> list[tuple[int, ...]]:
         return range(1, _MOST_POINTS.get(axis.taps, 0) - axis.taps + 2)
 
     return list(itertools.product(*map(sizes, polyphase.unstrided(spec.axes))))
+
+
+def _as_looped(channels: int) -> int:
+    """As many channels as take the same time in a loop, which does the last few one by one."""
+    return max(16, channels + 12 * (channels % 8 > 0))
 
 
 def _exact(spec: ConvSpec) -> bool:

@@ -99,7 +99,8 @@ def _kernel(
         kernels = input_gradient, depthwise.kernel_gradient, depthwise.forward
     else:
         # Cropping is free where an activation follows, as it does in training.
-        patches = partial(direct.forward, padded=spec.differentiated and role == Role.OUTPUT)
+        padded = spec.differentiated and role == Role.OUTPUT and spec.outputs > 16
+        patches = partial(direct.forward, padded=padded)
         forward = direct.builtin_forward if plan.method == "builtin" else patches
         backward = direct.input_gradient if plan.method == "scatter" else partial(_reverse, forward)
         gradient = (
