@@ -48,7 +48,7 @@ def batch_stats(
     x = jnp.asarray(x)
     if jnp.iscomplexobj(x):
         raise TypeError(
-            f"batch_stats: x must be real, got {x.dtype}. Stack x.real and x.imag as features."
+            f"batch_stats: x must be real, got {x.dtype}. Concatenate x.real and x.imag."
         )
     groups = axis_index_groups and tuple(map(tuple, axis_index_groups))
     features = tuple(sorted(normalize_axis_tuple(axis, x.ndim)))

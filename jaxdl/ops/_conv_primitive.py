@@ -2,6 +2,7 @@
 
 The parameter `role` says which of input, kernel and output is computed from the other two.
 Transposing in an operand just swaps roles with it, so derivatives of any order stay tuned.
+The usual case, a layer differentiated in both its input and its kernel, takes a shorter way.
 """
 
 from collections.abc import Callable, Sequence

@@ -1,4 +1,4 @@
-"""Stride-1 dense 2-D convolution by Winograd's minimal filtering (Lavin and Gray, 2015).
+"""Dense 2-D convolution by Winograd's minimal filtering (Lavin and Gray, 2015).
 
 A tile of m outputs under a kernel of r taps takes m + r - 1 products instead of m * r:
 input and kernel are evaluated at that many points, multiplied, and interpolated back.
@@ -147,7 +147,7 @@ def _to_points(x: Array, steps: Sequence[tuple[np.ndarray, Axis]]) -> Array:
 
 
 def _from_points(products: Array, transforms: Sequence[_Transform], phases: int) -> Array:
-    """(point, tile, channels) to (batch, row, phase of the row, column, channels)."""
+    """(point, tile, phase and channels) to (batch, row with its phases, column, channels)."""
     rows, columns = transforms
     down, across, width = rows.output_tiles, columns.output_tiles, products.shape[-1]
     products = products.reshape(
