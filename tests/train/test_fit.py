@@ -95,6 +95,13 @@ def test_any_ordinary_form_of_the_data_gives_the_same_model():
         assert got.history["accuracy"] == want.history["accuracy"]
 
 
+@pytest.mark.parametrize("dtype", ["<f4", ">f8", "u1"])
+def test_large_blocks_hold_the_right_rows(dtype):
+    x = np.random.default_rng(0).integers(0, 9, (600, 2048)).astype(dtype)
+    history = fit_echo((x, np.asfortranarray(x, "f") + 2), batch_size=100).history
+    assert history["loss"] == [4]
+
+
 def test_a_frame_is_read_by_name_afterwards():
     x, y = blobs()
     frame = pd.DataFrame(x, columns=list("abcd"))
