@@ -79,7 +79,7 @@ def make_step(
             optim.sparse_leaves(optimizer, params),
         )
         (value, (result, logs)), grads = ops.sparse_value_and_grad(objective, params, sparse)
-        grads = _unless_sparse(computed_once, grads)
+        grads = jax.tree.map(_dense_computed_once, grads, is_leaf=ops.is_row_sparse)
         finite = _all_finite(value, grads)
         extra = {"value": value, "grad": grads, "value_fn": lambda params: objective(params)[0]}
         params, opt_state = _update(optimizer, state, grads, finite, extra)
@@ -124,10 +124,9 @@ def augmented(augment: Augment | None, key: Array, x: Tree, y: Tree) -> tuple[Tr
     return augment(key, x, y) if required == 3 else (augment(key, x), y)
 
 
-def _unless_sparse(f: Callable[[Array], Array], grads: Tree) -> Tree:
-    return jax.tree.map(
-        lambda grad: grad if ops.is_row_sparse(grad) else f(grad), grads, is_leaf=ops.is_row_sparse
-    )
+def _dense_computed_once(grad: Any) -> Any:
+    """Or XLA sums a bias's gradient from its activations again in each loop that reads it."""
+    return grad if ops.is_row_sparse(grad) else computed_once(grad)
 
 
 def _all_finite(value: Array, grads: Tree) -> Array:

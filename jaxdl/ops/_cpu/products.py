@@ -12,7 +12,7 @@ def in_vectors(columns: int, width: int = 8) -> int:
     return -(-columns // width) * width
 
 
-def transposes_first(first: int, second: int) -> bool:
+def _transposes_first(first: int, second: int) -> bool:
     """Which operand of `a.T @ b`, given their widths, should be the transposed one.
 
     That one is copied slowly, but the other is slow unless it fills whole pairs of vectors.
@@ -28,7 +28,7 @@ def contract(a: Array, b: Array, whole_batch: bool) -> Array:
     """`a.T @ b`. YNNPACK does not cut a long, thin product into blocks that fit the cache."""
     rows, width = a.shape[0], a.shape[1] * b.shape[1]
     if USES_YNNPACK and not whole_batch and rows >= 4096 and width <= 256 * 256:
-        if not transposes_first(a.shape[1], b.shape[1]):
+        if not _transposes_first(a.shape[1], b.shape[1]):
             return contract(b, a, whole_batch).T
         for size in range(256, 1025):
             if rows % size == 0:
