@@ -15,9 +15,9 @@ from jaxdl._arrays import Tree, check_aligned
 from jaxdl.preprocessing._columns import Columns
 from jaxdl.train._inputs import as_arrays, check_values, is_read_in_parts, narrow, refuse, row_count
 from jaxdl.train._objective import unpack
+from jaxdl.train._row_copier import RowCopier
 
 _CHECKED_VALUES = 2**22  # How much of a memory map is read at a time.
-_ALIGNMENT = 64
 
 
 class Block(NamedTuple):
@@ -95,6 +95,7 @@ class Arrays:
     index: np.ndarray
     name: str
     columns: list[Any] | None
+    copier: RowCopier = dataclasses.field(default_factory=RowCopier)
 
     @property
     def size(self) -> int:
@@ -150,23 +151,8 @@ class Arrays:
         return Block(jax.tree.map(lambda a: a.reshape(index.shape + a.shape[1:]), rows), steps)
 
     def _rows(self, index: np.ndarray) -> Tree:
-        x, y, weights = jax.tree.map(lambda leaf: _take(leaf, index), self.arrays)
+        x, y, weights = jax.tree.map(lambda leaf: self.copier.take(leaf, index), self.arrays)
         return self.transform(x), y, weights
-
-
-def _take(array: np.ndarray, index: np.ndarray) -> np.ndarray:
-    """`array[index]`, in memory so aligned that JAX's CPU backend need not copy it again."""
-    size = len(index) * array[:1].nbytes
-    # `take` is faster, but copies the whole of an array that is not contiguous.
-    if not array.flags.c_contiguous:
-        return np.asarray(array[index])
-    if size < 2**20:
-        return np.asarray(array.take(index, 0))
-    memory = np.empty(size + _ALIGNMENT, np.uint8)
-    start = -memory.ctypes.data % _ALIGNMENT
-    rows = memory[start : start + size].view(array.dtype).reshape(len(index), *array.shape[1:])
-    array.take(index, 0, rows, mode="clip")  # The default mode would go through a buffer.
-    return rows
 
 
 class Batches:
