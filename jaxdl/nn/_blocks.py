@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxdl.nn._batch_norm import BatchNorm
 from jaxdl.nn._conv import Conv
+from jaxdl.ops._computed_once import computed_once
 
 # He et al. (2015): keeps the variance through a ReLU.
 he_normal = linen.initializers.variance_scaling(2.0, "fan_in", "normal")
@@ -115,4 +116,4 @@ class ResidualBlock(linen.Module):
             y = unit(linen.relu(y), f"unit{number}", *step)
         if self.strides > 1 or x.shape[-1] != self.features:
             x = unit(x, "shortcut", self.features, 1, self.strides)
-        return linen.relu(x + y)
+        return computed_once(linen.relu(x + y))  # Not again by each block further down the chain.

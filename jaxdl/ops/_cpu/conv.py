@@ -11,6 +11,7 @@ from jaxdl._arrays import wide_type
 from jaxdl.ops._conv_spec import ConvSpec, Role
 from jaxdl.ops._cpu import choice, depthwise, direct, polyphase, winograd
 from jaxdl.ops._cpu.chunks import Results, in_chunks
+from jaxdl.ops._cpu.loops import stored
 from jaxdl.ops._geometry import Axes, Axis, is_static
 
 
@@ -70,6 +71,7 @@ def gradients(
     plain = len(spec.axes) == 2 and max(spec.input_dilation) == 1
     plan = choice.plan_together(spec, _known_batch(x)) if plain else None
     if plan is None:
+        dy = stored(dy)  # Or XLA would work it out once for each gradient.
         separately = partial(compute, spec=spec, distributed=distributed)
         return [
             separately(kernel, dy, role=Role.INPUT, dtype=x.dtype),

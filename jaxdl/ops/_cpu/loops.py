@@ -12,6 +12,8 @@ T = TypeVar("T")
 
 # LLVM stops vectorising a loop body much longer than this many windowed reads.
 MAX_TERMS = 49
+# It unrolls a loop that makes fewer reads than this in all, into scalar code.
+MIN_READS = 96
 
 # Before this version, XLA leaves transposed products to Eigen, and runs YNNPACK's convolution on
 # one thread.

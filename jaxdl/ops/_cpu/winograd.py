@@ -13,7 +13,7 @@ from jax import Array, lax
 
 from jaxdl.ops._cpu import polyphase
 from jaxdl.ops._cpu.chunks import Results, in_chunks
-from jaxdl.ops._cpu.loops import own_loop, stored, total
+from jaxdl.ops._cpu.loops import MIN_READS, own_loop, stored, total
 from jaxdl.ops._cpu.windows import tap_line
 from jaxdl.ops._geometry import Axes, Axis
 
@@ -73,7 +73,8 @@ def gradients(
         if weights is not None:
             dx = _from_points(jnp.einsum("pto,pco->ptc", tiles, weights), transforms, phases)
         if x is not None:
-            inputs = _to_points(x, [(each.output, each.output_tiles) for each in transforms])
+            rows, columns = ((each.output, each.output_tiles) for each in transforms)
+            inputs = _to_points(x, [rows, _long_enough(*columns, x.shape[-1])])
             products = jnp.einsum("ptc,pto->pco", inputs, tiles)
         return Results(dx, products)
 
@@ -144,6 +145,15 @@ def _to_points(x: Array, steps: Sequence[tuple[np.ndarray, Axis]]) -> Array:
     tiles = own_loop(along_rows, lax.collapse(own_loop(along_columns, x), 3, 6))
     count = x.shape[0] * rows.windows * columns.windows
     return tiles.reshape(len(down) * len(across), count, x.shape[2] * x.shape[4])
+
+
+def _long_enough(matrix: np.ndarray, tiles: Axis, channels: int) -> tuple[np.ndarray, Axis]:
+    """With up to two more taps of zero, if those keep the loop over the channels vectorised."""
+    extra = -(-MIN_READS // channels) - tiles.taps
+    if not 0 < extra <= 2:
+        return matrix, tiles
+    longer = tiles._replace(taps=tiles.taps + extra, high=tiles.high + extra)
+    return np.pad(matrix, [(0, 0), (0, extra)]), longer
 
 
 def _from_points(products: Array, transforms: Sequence[_Transform], phases: int) -> Array:
