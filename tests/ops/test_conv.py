@@ -124,6 +124,22 @@ def test_each_direct_method_matches_lax(method, seed, force):
     assert_matches_lax(*shapes, strides, padding, rhs_dilation=dilation)
 
 
+@pytest.mark.parametrize("builtin_rate", [-1e9, 1e9])
+@pytest.mark.parametrize("seed", range(8))
+def test_transposed_matches_lax_whether_or_not_it_is_left_to_xla(seed, builtin_rate, monkeypatch):
+    monkeypatch.setattr(choice, "_RATES", choice._RATES._replace(spread_taps=builtin_rate))
+    rng, rank = np.random.default_rng(seed), 1 + (seed % 4 > 0)
+    sizes, taps, holes, _, padding = random_window(rng, rank, dilate=False)
+    shapes = (2, *sizes, 5 + (builtin_rate > 0)), (*taps, 5 + (builtin_rate > 0), 3)
+    assert_matches_lax(*shapes, [1] * rank, padding, lhs_dilation=[max(2, n) for n in holes])
+
+
+@pytest.mark.parametrize("channels", [16, 20, 24])
+def test_winograd_on_few_channels_matches_lax(channels, force):
+    force("together")
+    assert_matches_lax((3, 12, 16, channels), (3, 3, channels, 8), (1, 1), "SAME", tolerance=2e-5)
+
+
 @pytest.mark.parametrize(("size", "taps"), [(16, 3), (15, 3), (15, 4), (16, 5), (16, 7)])
 def test_winograd_keeps_its_documented_error(size, taps):
     rng = np.random.default_rng(0)

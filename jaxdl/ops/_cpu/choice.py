@@ -34,35 +34,40 @@ class Work(NamedTuple):
     weights: float = 0  # Read, in each call.
     rearranged: float = 0  # Flipped, or sorted by the phase of a stride.
     loops: float = 0  # Started, in each call.
-    # XLA's own convolution is YNNPACK's, or Eigen's for narrow layers and odd shapes.
+    flipped: float = 0  # A transposed convolution's weights, to be those of a strided one.
+    # XLA's own convolution is YNNPACK's, or Eigen's for narrow layers, sequences and odd shapes.
     wide_taps: float = 0  # Pixels that it looks up.
     wide_reads: float = 0  # Their values.
     narrow_taps: float = 0
     narrow_ragged: float = 0
+    spread_taps: float = 0  # Pixels that it adds to, when transposed.
+    spread_values: float = 0
 
 
 # In the time that a large matrix product takes per FLOP, fitted to timings of every method.
 _RATES = Work(
     flops=1,
-    tile_flops=0.9,
-    ragged=10,
-    rows=440,
-    copied=35,
-    runs=110,
-    scattered=55,
-    transposed=38,
-    transformed=90 if USES_YNNPACK else 130,
-    written=26,
-    spilled=280,
-    weights=60,
-    rearranged=100,
-    loops=4e5,
-    wide_taps=175 if USES_YNNPACK else 130,
-    wide_reads=18 if USES_YNNPACK else 55,
-    narrow_taps=850,
-    narrow_ragged=15,
+    tile_flops=0.8 if USES_YNNPACK else 0.95,
+    ragged=3,
+    rows=210,
+    copied=41,
+    runs=190,
+    scattered=45,
+    transposed=23,
+    transformed=103 if USES_YNNPACK else 139,
+    written=30,
+    spilled=500,
+    weights=59,
+    rearranged=43,
+    loops=6.4e5,
+    flipped=220,
+    wide_taps=410 if USES_YNNPACK else 200,
+    wide_reads=27 if USES_YNNPACK else 56,
+    narrow_taps=340,
+    narrow_ragged=35,
+    spread_taps=430,
+    spread_values=147,
 )
-_CAUTION = 1.15  # The estimates are rough, and XLA's own convolution cannot lose to lax.
 
 # More scratch memory than this falls out of the cache, and is mapped afresh in every call.
 _SCRATCH_VALUES = 7 * 2**20
@@ -100,12 +105,43 @@ def plan_together(spec: ConvSpec, batch: int | None) -> Plan | None:
     return together if cost < sum(_best(role, spec, batch)[0] for role in roles) else None
 
 
-def _best(role: Role, spec: ConvSpec, batch: int) -> tuple[float, Plan]:
-    options = _options(role, spec, batch)
-    caution = _CAUTION if role == Role.OUTPUT and not spec.differentiated else 1
-    return min(
-        (_cost(work) / (caution if each.method == "builtin" else 1), each) for work, each in options
+def plan_transposed(spec: ConvSpec, batch: int | None) -> Plan | None:
+    """For the transposed convolution that is `spec`'s input gradient. None leaves it to XLA."""
+    batch = batch or _UNKNOWN_BATCH
+    if spec.groups > 1:
+        return plan(Role.INPUT, spec, batch)
+    # Scattering reads the kernel in nearly the order that it has.
+    cost, best = min(
+        (
+            _cost(
+                work._replace(flipped=_weights(spec) / batch * (1 + 2 * (each.method != "scatter")))
+            ),
+            each,
+        )
+        for work, each in _options(Role.INPUT, spec, batch)
     )
+    usual = all(
+        axis.dilation == 1 and axis.taps <= axis.size and max(axis.low, axis.high) < axis.taps
+        for axis in spec.axes
+    )
+    taps = _windows(spec) * _taps(spec)
+    builtin = _spread(spec, batch)._replace(spread_taps=taps, spread_values=taps * spec.inputs)
+    return None if usual and _cost(builtin) < cost * _caution(spec) else best
+
+
+def _best(role: Role, spec: ConvSpec, batch: int) -> tuple[float, Plan]:
+    caution = _caution(spec) if role == Role.OUTPUT else 1
+    return min(
+        (_cost(work) / (caution if each.method == "builtin" else 1), each)
+        for work, each in _options(role, spec, batch)
+    )
+
+
+def _caution(spec: ConvSpec) -> float:
+    """The gain to expect before leaving XLA's own convolution, which cannot lose to lax."""
+    if spec.differentiated:
+        return 1
+    return 1.4 if spec.inputs % 16 or spec.outputs % 16 else 1.1  # Odd widths are harder to price.
 
 
 def _options(role: Role, spec: ConvSpec, batch: int) -> list[Option]:
@@ -127,28 +163,25 @@ def _forward(spec: ConvSpec, batch: int) -> Iterator[Option]:
     if any(axis.taps > axis.size for axis in spec.axes):
         return  # XLA would compute it a value at a time.
     work = product._replace(rows=0, ragged=0, loops=2 / batch)
-    if max(spec.inputs, spec.outputs) > 16 and all(axis.windows <= axis.size for axis in spec.axes):
+    plain = spec.axes[0] != Axis(1, 1) and all(axis.windows <= axis.size for axis in spec.axes)
+    if plain and max(spec.inputs, spec.outputs) > 16:
         if not _patch_values(spec):
             return  # It is the same matrix product.
         work = work._replace(
             wide_taps=reads, wide_reads=reads * spec.inputs, weights=2 * work.weights
         )
-    else:
-        # Whole vectors of channels are quicker to fetch.
-        taps = reads * (_patch_values(spec) > 0) * (1 if spec.inputs % 8 else 0.4)
+    elif _patch_values(spec):
+        taps = reads * (2 if spec.inputs % 8 else 1)  # Whole vectors are quicker to fetch.
         work = work._replace(narrow_taps=taps, narrow_ragged=product.ragged)
     yield work, Plan("builtin", batch)
 
 
 def _input_gradient(spec: ConvSpec, batch: int) -> Iterator[Option]:
-    product, patches = _product(spec, batch), _patch_values(spec)
-    flops = 2 * _windows(spec) * spec.outputs * in_vectors(_taps(spec) * spec.inputs)
-    written = prod(spec.shape(Role.INPUT, 1))
-    work = product._replace(flops=flops, ragged=0, written=written, scattered=patches)
-    work = work._replace(
-        runs=_windows(spec) * _taps(spec) * (patches > 0), spilled=_spilled(patches)
-    )
-    yield work, Plan("scatter", _chunk(patches and patches + written, _weights(spec), batch))
+    product, patches = _spread(spec, batch), _patch_values(spec)
+    runs = _windows(spec) * _taps(spec) * (patches > 0)
+    work = product._replace(scattered=patches, runs=runs, spilled=_spilled(patches))
+    scratch = patches and patches + int(product.written)
+    yield work, Plan("scatter", _chunk(scratch, _weights(spec), batch))
 
     # As a convolution. Zeros fill its kernel up to whole strides, and would spread an infinity.
     filled = any(axis.taps % axis.stride for axis in spec.axes)
@@ -193,6 +226,13 @@ def _product(spec: ConvSpec, batch: int) -> Work:
         loops=1 / batch,
         rows=_windows(spec),
     )
+
+
+def _spread(spec: ConvSpec, batch: int) -> Work:
+    """Every output pixel times the kernel, which gives a window of the input's gradient."""
+    flops = 2 * _windows(spec) * spec.outputs * in_vectors(_taps(spec) * spec.inputs)
+    written = prod(spec.shape(Role.INPUT, 1))
+    return _product(spec, batch)._replace(flops=flops, ragged=0, written=written)
 
 
 def _with_patches(product: Work, spec: ConvSpec, batch: int) -> Option:

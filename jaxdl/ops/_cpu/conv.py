@@ -40,16 +40,27 @@ def _compute(a: Array, b: Array, role: Role, spec: ConvSpec, distributed: bool) 
         a, b = (jnp.expand_dims(array, dims[other]) for other, array in arrays.items())
         return _compute(a, b, role, spec, distributed).squeeze(dims[role])
     if max(spec.input_dilation) > 1:
-        # A transposed convolution is a strided one run backwards, which skips the holes.
-        flip = (lambda kernel: kernel[::-1, ::-1]) if spec.groups > 1 else _flip
-        if role == Role.KERNEL:
-            return flip(_compute(b, a, role, _untransposed(spec), distributed))
-        if role == Role.OUTPUT:
-            return _compute(flip(b), a, Role.INPUT, _untransposed(spec), distributed)
-        return _compute(b, flip(a), Role.OUTPUT, _untransposed(spec), distributed)
+        return _transposed(a, b, role, spec, distributed)
+    plan = choice.plan(role, spec, _known_batch(a if role == Role.OUTPUT else b))
+    return _follow(plan, a, b, role, spec, distributed)
 
+
+def _transposed(a: Array, b: Array, role: Role, spec: ConvSpec, distributed: bool) -> Array:
+    """A strided convolution run backwards, which skips the holes."""
+    flip, strided = (lambda k: k[::-1, ::-1]) if spec.groups > 1 else _flip, _untransposed(spec)
+    if role == Role.KERNEL:
+        return flip(_compute(b, a, role, strided, distributed))
+    if role == Role.INPUT:
+        return _compute(b, flip(a), Role.OUTPUT, strided, distributed)
+    if plan := choice.plan_transposed(strided, _known_batch(a)):
+        return _follow(plan, flip(b), a, Role.INPUT, strided, distributed)
+    return direct.builtin_forward(a, b, spec.axes, spec.input_dilation)
+
+
+def _follow(
+    plan: choice.Plan, a: Array, b: Array, role: Role, spec: ConvSpec, distributed: bool
+) -> Array:
     images = a if role == Role.OUTPUT else b
-    plan = choice.plan(role, spec, _known_batch(images))
     chunk = _chunk(plan, images, distributed)
     if plan.method == "winograd":
         if role == Role.OUTPUT:

@@ -1,5 +1,7 @@
 """Dense 2-D convolution as one matrix product over copied windows (im2col)."""
 
+from collections.abc import Sequence
+
 import jax.numpy as jnp
 from jax import Array, lax
 
@@ -26,19 +28,27 @@ def forward(x: Array, kernel: Array, axes: Axes, padded: bool) -> Array:
     return y.reshape(x.shape[0], *(axis.windows for axis in axes), kernel.shape[-1])[..., :outputs]
 
 
-def builtin_forward(x: Array, kernel: Array, axes: Axes) -> Array:
+def builtin_forward(
+    x: Array, kernel: Array, axes: Axes, input_dilation: Sequence[int] = (1, 1)
+) -> Array:
     """XLA's own convolution, in the one layout that is as fast inside a loop as outside."""
     padding = [(axis.low, axis.high) for axis in axes]
     if min(map(min, padding)) < 0:  # Some versions of XLA would read the wrong values.
         x, padding = pad_spatial(x, padding), [(0, 0)] * 2
-    return lax.conv_general_dilated(
-        x,
-        kernel,
-        [axis.stride for axis in axes],
-        padding,
-        rhs_dilation=[axis.dilation for axis in axes],
-        dimension_numbers=("NHWC", "HWIO", "NHWC"),
+    skipped = int(
+        axes[0] == Axis(1, 1)
+    )  # A sequence goes without its added axis, as it does in lax.
+    spatial = "HW"[skipped:]
+    y = lax.conv_general_dilated(
+        x[:, 0] if skipped else x,
+        kernel[0] if skipped else kernel,
+        [axis.stride for axis in axes[skipped:]],
+        padding[skipped:],
+        input_dilation[skipped:],
+        [axis.dilation for axis in axes[skipped:]],
+        (f"N{spatial}C", f"{spatial}IO", f"N{spatial}C"),
     )
+    return y[:, None] if skipped else y
 
 
 def input_gradient(kernel: Array, dy: Array, axes: Axes) -> Array:
