@@ -1,7 +1,7 @@
 """Batch norm's sums in one pass.
 
 A reduction of two arrays at once is the one loop with two results, and XLA fuses whatever makes
-them into it. Over short runs of pixels it is vectorised, and leaves a fraction of the data.
+them into it. Over a few pixels at a time it is vectorised, and leaves a fraction of the data.
 """
 
 from math import prod
@@ -37,8 +37,9 @@ def sums(*terms: Array) -> Array:
     length = min(range(_LONGEST_RUN, 3, -1), key=lambda n: pixels % n) if pixels > 3 else pixels
     whole = pixels - pixels % length
     flat = [term.reshape(batch, pixels, channels) for term in terms]
-    runs = [each[:, :whole].reshape(batch, whole // length, length, channels) for each in flat]
+    # Pixels far apart are added, so that memory is read as a few steady streams.
+    runs = [each[:, :whole].reshape(batch, length, whole // length, channels) for each in flat]
     zeros = [np.zeros((), term.dtype) for term in terms]
-    run_sums = lax.reduce(runs, zeros, lambda a, b: list(map(lax.add, a, b)), (2,))
+    run_sums = lax.reduce(runs, zeros, lambda a, b: list(map(lax.add, a, b)), (1,))
     totals = [a.sum((0, 1)) + b[:, whole:].sum((0, 1)) for a, b in zip(run_sums, flat, strict=True)]
     return jnp.stack(totals).reshape(len(terms), *[1] * (1 + len(spatial)), channels)
