@@ -1,4 +1,4 @@
-"""Times single ops beside lax and PyTorch, which take turns case by case in their own processes."""
+"""Times single ops beside lax and PyTorch, which take turns in their own processes."""
 
 import argparse
 import contextlib
@@ -12,6 +12,7 @@ import numpy as np
 from benchmarks.sweep import cases
 
 PASSES = ("forward", "forward and backward")
+ROUNDS, SLOW_MS = 5, 500
 
 parser = argparse.ArgumentParser("python -m benchmarks.sweep", description=__doc__)
 parser.add_argument("--seed", type=int, default=0, help="decides the shapes")
@@ -35,6 +36,14 @@ def ask(worker, case):
     return np.array(json.loads(worker.stdout.readline()))
 
 
+def take_turns(workers, case):
+    """Each worker's medians over five rounds, or over fewer if the case is slow."""
+    rounds = []
+    while len(rounds) < ROUNDS and sum(each[..., 0].sum() for each in rounds) < SLOW_MS:
+        rounds.append(np.array([ask(worker, case) for worker in workers]))
+    return np.median(rounds, 0)
+
+
 def row(cells):
     lines.append(f"| {' | '.join(cells)} |")
     print(lines[-1], flush=True)
@@ -47,7 +56,7 @@ row(["---", *["--:"] * (2 + len(columns))])
 with contextlib.ExitStack() as stack:
     workers = [stack.enter_context(start(library)) for library in pythons]
     for case in cases.draw(args.seed):
-        ours, *others = (ask(worker, case) for worker in workers)
+        ours, *others = take_turns(workers, case)
         if not all(np.allclose(other[:, 1], ours[:, 1], 1e-2, 1e-3) for other in others):
             raise RuntimeError(f"{case}: the results differ: {ours}, {others}")
         speedups.append(np.ravel([other[:, 0] / ours[:, 0] for other in others]))

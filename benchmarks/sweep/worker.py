@@ -3,14 +3,14 @@
 import json
 import sys
 import time
-from functools import partial
+from functools import lru_cache, partial
 
 import numpy as np
 
 from benchmarks.sweep.cases import Case
 from benchmarks.workloads._loops import torch_device
 
-SECONDS = 0.15
+SECONDS = 0.04
 
 
 def with_jax(tuned, case, x, weights):
@@ -88,12 +88,12 @@ def with_torch(case, x, weights):
 
 
 def timed(run):
-    """The median in milliseconds, and the result's root mean square for comparing libraries."""
-    result, marks = run(), [time.perf_counter()]
-    while len(marks) < 3 or marks[-1] - marks[0] < SECONDS:
+    """The median in milliseconds."""
+    marks = [time.perf_counter()]
+    while len(marks) < 4 or marks[-1] - marks[0] < SECONDS:
         run()
         marks.append(time.perf_counter())
-    return 1e3 * np.median(np.diff(marks)), float((result**2).mean() ** 0.5)
+    return 1e3 * np.median(np.diff(marks))
 
 
 LIBRARIES = {
@@ -102,11 +102,18 @@ LIBRARIES = {
     "PyTorch": with_torch,
 }
 
+
+@lru_cache(1)  # A case comes again in each round.
+def passes(line):
+    """Each as a function, with its result's root mean square for comparing libraries."""
+    case = Case(*(tuple(each) if isinstance(each, list) else each for each in json.loads(line)))
+    rng = np.random.default_rng(0)
+    arrays = (rng.standard_normal(shape, "f") for shape in (case.input_shape, case.weight_shape))
+    return [
+        (run, float((run() ** 2).mean() ** 0.5)) for run in LIBRARIES[sys.argv[1]](case, *arrays)
+    ]
+
+
 if __name__ == "__main__":
     for line in sys.stdin:
-        case = Case(*(tuple(each) if isinstance(each, list) else each for each in json.loads(line)))
-        rng = np.random.default_rng(0)
-        arrays = (
-            rng.standard_normal(shape, "f") for shape in (case.input_shape, case.weight_shape)
-        )
-        print(json.dumps(list(map(timed, LIBRARIES[sys.argv[1]](case, *arrays)))), flush=True)
+        print(json.dumps([(timed(run), check) for run, check in passes(line)]), flush=True)

@@ -17,7 +17,8 @@ def with_jaxdl(network, x, exported=False):
     model, variables = _builders.in_jaxdl(network)
     loss = jaxdl.losses.softmax_cross_entropy_with_integer_labels
     data = x, np.zeros(len(x), int)
-    trained = jaxdl.fit(model, data, loss=loss, epochs=0, batch_size=len(x), variables=variables)
+    options = {"epochs": 0, "optimizer": jaxdl.optim.sgd(0.0)}  # No moments, to count as memory.
+    trained = jaxdl.fit(model, data, loss=loss, batch_size=len(x), variables=variables, **options)
     if exported:
         with tempfile.TemporaryDirectory() as folder:
             trained.export(Path(folder, "model"))

@@ -87,8 +87,8 @@ class Exported:
 
     def predict(self, x: Any, batch_size: int | None = None) -> Any:
         """The model's outputs for raw rows, as from `Trained.predict`."""
-        size = batch_size or self._batch_size
-        return Predictor(self._call, self._compiled[1], self.preprocess, size)(_builtin(x))
+        predictor = Predictor(self._compiled[1], self.preprocess)
+        return predictor(self._call, _builtin(x), batch_size, lambda: self._batch_size)
 
     def _call(self, x: Tree) -> Tree:
         function, example, variables = self._compiled

@@ -19,6 +19,8 @@ def as_arrays(tree: Tree, name: str, rows: int | None = None) -> Tree:
 
     A list is data, unless it holds arrays and its length is not `rows`: then it is a pytree.
     """
+    if type(tree) is np.ndarray and tree.ndim and tree.dtype.kind in "biuf":
+        return tree
 
     def is_data(node: Any) -> bool:
         if not isinstance(node, list):
@@ -46,8 +48,6 @@ def as_arrays(tree: Tree, name: str, rows: int | None = None) -> Tree:
             raise ValueError(f"{where} must be numbers with a row for each example, got {leaf!r}.")
         return array
 
-    if isinstance(tree, np.ndarray):
-        return convert((), tree)
     return jax.tree.map_with_path(convert, tree, is_leaf=is_data)
 
 
@@ -79,8 +79,10 @@ def narrow(tree: Tree) -> Tree:
 
 
 def narrow_array(array: np.ndarray) -> np.ndarray:
+    if (dtype := _device_type(array)) == array.dtype:
+        return np.asarray(array)
     with np.errstate(over="ignore"):
-        return np.asarray(array, _device_type(array))
+        return np.asarray(array, dtype)
 
 
 def check_values(
@@ -153,5 +155,10 @@ def frame_columns(x: Any) -> list[Any] | None:
 
 
 def _device_type(leaf: np.ndarray) -> np.dtype:
-    dtype = np.dtype(np.float64) if leaf.dtype == np.longdouble else leaf.dtype.newbyteorder("=")
+    return _narrowed(leaf.dtype, jax.config.jax_enable_x64)
+
+
+@functools.cache
+def _narrowed(given: np.dtype, _x64: bool) -> np.dtype:
+    dtype = np.dtype(np.float64) if given == np.longdouble else given.newbyteorder("=")
     return jax.dtypes.canonicalize_dtype(dtype)

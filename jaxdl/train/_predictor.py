@@ -1,6 +1,5 @@
 """Predicting for any number of raw rows with at most two compiled shapes."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -17,31 +16,37 @@ from jaxdl.train._inputs import (
     narrow_array,
 )
 
+Function = Callable[[Tree], Tree]
 
-@dataclasses.dataclass
+
 class Predictor:
-    """Runs `function(x)` on padded batches. `example` has the model's input for one row.
+    """Runs a function on padded batches. `example` has the model's input for one row.
 
     It works on flat collections of arrays: walking pytrees takes longer than a small model does.
     """
 
-    function: Callable[[Tree], Tree]
-    example: Tree
-    preprocess: Any
-    batch_size: int
+    def __init__(self, example: Tree, preprocess: Any) -> None:
+        self._structure: Any
+        leaves, self._structure = jax.tree.flatten_with_path(example)
+        self._examples = {"x" + jax.tree_util.keystr(path): leaf for path, leaf in leaves}
+        self._preprocess = preprocess
 
-    def __call__(self, raw: Any) -> Tree:
-        check_counts(batch_size=(self.batch_size, 1))
+    def __call__(
+        self, function: Function, raw: Any, batch_size: int | None, usual: Callable[[], int]
+    ) -> Tree:
+        """The `usual` batch size may take a trace of the model, which a single row is spared."""
+        if batch_size:
+            check_counts(batch_size=(batch_size, 1))
         whole = None if is_read_in_parts(raw) else self._inputs(raw)
         rows = len(raw) if whole is None else common_length(whole)
-        size = 1 if rows == 1 else self.batch_size
+        size = 1 if rows == 1 else batch_size or usual()
         results: list[list[Any]] = []
         for start in range(0, max(rows, 1), size):
             if whole is None:
                 part = self._inputs(raw[start : start + size])
             else:
                 part = {name: leaf[start : start + size] for name, leaf in whole.items()}
-            outputs, structure = jax.tree.flatten(self._start(part, size, start))
+            outputs, structure = jax.tree.flatten(self._start(function, part, size, start))
             if any(output.shape[:1] != (size,) for output in outputs):
                 raise ValueError("predict needs every output to have a row for each input row.")
             if results:
@@ -50,27 +55,28 @@ class Predictor:
         columns = (list(map(np.asarray, parts)) for parts in zip(*results, strict=True))
         return jax.tree.unflatten(structure, (np.concatenate(parts)[:rows] for parts in columns))
 
-    def _start(self, part: dict[str, np.ndarray], size: int, first_row: int) -> Tree:
+    def _start(
+        self, function: Function, part: dict[str, np.ndarray], size: int, first_row: int
+    ) -> Tree:
         """Checks the values while the device works on them. A bad one outranks any other error."""
-        batch = (_pad(narrow_array(leaf), size) for leaf in part.values())
+        batch = [_pad(narrow_array(leaf), size) for leaf in part.values()]
         try:
-            return self.function(jax.tree.unflatten(jax.tree.structure(self.example), batch))
+            return function(self._structure.unflatten(batch))
         finally:
             for name, leaf in part.items():
                 check_array(leaf, name, lambda row: f"row {first_row + row}")
 
     def _inputs(self, raw: Any) -> dict[str, np.ndarray]:
-        x = self.preprocess.transform(raw) if self.preprocess else raw
-        structure: Any
-        examples, structure = jax.tree.flatten_with_path(self.example)
+        x = self._preprocess.transform(raw) if self._preprocess else raw
         try:
-            leaves = structure.flatten_up_to(x)
+            leaves = self._structure.flatten_up_to(x)
         except ValueError:
-            raise ValueError(f"x must have the training data's structure, {structure}.") from None
-        named = {"x" + jax.tree_util.keystr(path): example for path, example in examples}
+            raise ValueError(
+                f"x must have the training data's structure, {self._structure}."
+            ) from None
         return {
             name: _like(name, np.asanyarray(as_arrays(leaf, "x")), example)
-            for (name, example), leaf in zip(named.items(), leaves, strict=True)
+            for (name, example), leaf in zip(self._examples.items(), leaves, strict=True)
         }
 
 

@@ -11,6 +11,7 @@ from jax import lax
 
 from jaxdl._arrays import Tree
 from jaxdl.metrics import Metric
+from jaxdl.ops._computed_once import computed_once
 from jaxdl.train._data import Block
 from jaxdl.train._objective import Logs
 from jaxdl.train._placement import Placement
@@ -125,7 +126,7 @@ def _pick(stacked: Any, index: Any) -> Any:
     if stacked.ndim <= 3:
         return stacked[index]
     rows = stacked.reshape(*stacked.shape[:2], -1)[index]
-    return lax.optimization_barrier(rows).reshape(stacked.shape[1:])
+    return computed_once(rows).reshape(stacked.shape[1:])
 
 
 def _store(index: Any) -> Callable[[Any, Any], Any]:

@@ -59,12 +59,7 @@ class Trained:
 
     def predict(self, x: Any, batch_size: int | None = None) -> Any:
         """The model's outputs for raw rows, as a NumPy array or a pytree of them."""
-
-        def function(x: Tree) -> Tree:
-            return self._compiled_apply(self.variables, self._placement.put(x, axis=0))
-
-        size = batch_size or (self._rows_on_cpu if self._on_one_cpu else self._rows_per_batch())
-        return Predictor(function, self._example, self.preprocess, size)(x)
+        return self._predictor(self._call, x, batch_size, self._rows_to_predict)
 
     def evaluate(self, data: Any) -> dict[str, float]:
         """The "loss" and each metric over all of `data`, which takes the forms that `fit` does."""
@@ -88,6 +83,13 @@ class Trained:
             return totals.result()
 
         return score
+
+    @functools.cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self._example, self.preprocess)
+
+    def _call(self, x: Tree) -> Tree:
+        return self._compiled_apply(self.variables, self._placement.put(x, axis=0))
 
     def _apply(self, variables: Tree, x: Tree) -> Tree:
         with explaining_shapes(x, self._example):
@@ -117,6 +119,9 @@ class Trained:
     @property
     def _rows_to_score(self) -> int:
         return self._rows_per_batch(2**17)
+
+    def _rows_to_predict(self) -> int:
+        return self._rows_on_cpu if self._on_one_cpu else self._rows_per_batch()
 
     @functools.cached_property
     def _on_one_cpu(self) -> bool:
