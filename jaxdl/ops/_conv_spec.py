@@ -46,6 +46,11 @@ class ConvSpec(NamedTuple):
         groups, precision = params["feature_group_count"], params["precision"]
         return cls(axes, holes, x[-1], kernel[-1], groups, precision, dtype)
 
+    @property
+    def long_axis(self) -> int:
+        """Of two: the rows, unless they are only the axis that was added to a sequence."""
+        return int(self.axes[0] == Axis(1, 1))
+
     def shape(self, role: Role, batch: int) -> tuple[int, ...]:
         if role == Role.KERNEL:
             return (*(axis.taps for axis in self.axes), self.inputs // self.groups, self.outputs)

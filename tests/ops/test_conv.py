@@ -9,6 +9,7 @@ from jax import lax
 
 from jaxdl import ops
 from jaxdl.ops._cpu import choice
+from jaxdl.ops._cpu.bands import Bands
 from tests.arrays import assert_close, normal, value_and_gradients
 
 LAYOUTS = {1: ("NWC", "WIO", "NWC"), 2: ("NHWC", "HWIO", "NHWC")}
@@ -239,6 +240,56 @@ def test_extreme_shapes_match_lax(x, kernel, strides, options):
 def test_a_batch_in_chunks_of_three(method, stride, batch, force):
     force(method, chunk=3)
     assert_matches_lax((batch, 12, 15, 9), (3, 3, 9, 11), (stride, stride), "SAME")
+
+
+@pytest.mark.parametrize("kind", ["plain", "transposed", "together"])
+@pytest.mark.parametrize("seed", range(4))
+def test_an_image_in_bands_matches_lax(kind, seed, request, monkeypatch):
+    cuts = []
+
+    def in_fours(roles, spec, batch):
+        cuts.append(Bands(spec, 4) if batch > 1 else None)  # A band is a batch of one.
+        return cuts[-1]
+
+    jax.clear_caches()
+    monkeypatch.setattr(choice, "bands", in_fours)
+    rng, rank = np.random.default_rng([seed, len(kind)]), 2 if seed or kind == "together" else 1
+    sizes, taps, strides, dilation, padding = random_window(rng, rank, dilate=kind == "plain")
+    sizes[0] += 13
+    options = {"rhs_dilation": dilation}
+    if kind == "together":
+        request.getfixturevalue("force")("together")
+        taps = [max(size, stride + 1) for size, stride in zip(taps, strides, strict=True)]
+        sizes[1] += 3
+    if kind == "transposed":
+        options["lhs_dilation"], strides = [max(2, n) for n in strides], [1] * rank
+    assert_matches_lax((3, *sizes, 5), (*taps, 5, 7), strides, padding, 2e-5, **options)
+    jax.clear_caches()
+    assert any(cuts) or jax.default_backend() != "cpu"
+
+
+@pytest.mark.parametrize(("x", "taps"), [((1, 512, 256, 32), (3, 3)), ((1, 2**18, 16), (9,))])
+def test_scratch_memory_does_not_grow_with_a_large_image(x, taps):
+    def gradients(x, kernel, dy):
+        numbers = LAYOUTS[len(taps)]
+        f = partial(ops.conv_general_dilated, window_strides=[1] * len(taps), padding="SAME")
+        return jax.vjp(partial(f, dimension_numbers=numbers), x, kernel)[1](dy)
+
+    def scratch(shape):
+        shapes = shape, (*taps, x[-1], x[-1]), shape
+        with jax.default_device("cpu"):
+            lowered = jax.jit(gradients).lower(*(jax.ShapeDtypeStruct(s, "f") for s in shapes))
+        return lowered.compile().memory_analysis().temp_size_in_bytes
+
+    assert scratch((1, 4 * x[1], *x[2:])) < 1.1 * scratch(x)
+
+
+def test_bands_add_up_a_half_precision_kernel_gradient_in_full_precision():
+    x, kernel = jnp.ones((1, 2**19, 8), jnp.bfloat16), jnp.ones((9, 8, 8), jnp.bfloat16)
+    f = partial(ops.conv_general_dilated, dimension_numbers=LAYOUTS[1])
+    y, backward = jax.vjp(lambda *a: f(*a, (1,), [(4, 4)]), x, kernel)
+    dy = jnp.full_like(y, 2**-6).at[:, : 2**14].set(31)  # Any later band alone would round away.
+    assert backward(dy)[1][4, 0, 0] == jnp.bfloat16(31 * 2**14 + (2**19 - 2**14) / 2**6)
 
 
 def test_a_depthwise_batch_that_chunks_do_not_divide(monkeypatch):

@@ -22,4 +22,5 @@ def test_a_buffer_that_is_let_go_is_filled_again():
     address = copier.take(ARRAY, FIRST).ctypes.data
     squatter = np.empty(2**21 + 64, np.uint8)  # It would get that memory, had it been freed.
     assert copier.take(ARRAY, SECOND).ctypes.data == address
-    assert address % 64 == 0 and not 0 <= address - squatter.ctypes.data < 64
+    assert address % 64 == 0
+    assert not 0 <= address - squatter.ctypes.data < 64

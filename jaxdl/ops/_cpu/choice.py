@@ -12,6 +12,7 @@ from jax import lax
 
 from jaxdl.ops._conv_spec import ConvSpec, Role
 from jaxdl.ops._cpu import polyphase
+from jaxdl.ops._cpu.bands import Bands
 from jaxdl.ops._cpu.loops import USES_YNNPACK
 from jaxdl.ops._cpu.products import in_vectors
 from jaxdl.ops._geometry import Axis
@@ -72,6 +73,8 @@ _RATES = Work(
 # More scratch memory than this falls out of the cache, and is mapped afresh in every call.
 _SCRATCH_VALUES = 7 * 2**20
 _CHUNK_VALUES = 2**21  # Less, since the three roles may run at once.
+_BAND_VALUES = 2**18
+_LEAST_SPANS = 4  # Of the kernel in a band, or too much of it would overlap the next.
 _UNKNOWN_BATCH = 32
 # By the number of taps, the most points at which Winograd's algorithm is accurate enough.
 _MOST_POINTS = {1: 1, 2: 6, 3: 7, 4: 8, 5: 8}
@@ -129,6 +132,23 @@ def plan_transposed(spec: ConvSpec, batch: int | None) -> Plan | None:
     return None if usual and _cost(builtin) < cost * _caution(spec) else best
 
 
+def bands(roles: list[Role], spec: ConvSpec, batch: int) -> Bands | None:
+    """How to cut up each image first, if that pays."""
+    axis = spec.axes[spec.long_axis]
+    values = max(prod(spec.shape(role, 1)) for role in (Role.INPUT, Role.OUTPUT))
+    windows = max(axis.windows * _BAND_VALUES // values, _LEAST_SPANS * axis.span)
+    cut = Bands(spec, 2 ** (windows - 1).bit_length())  # A power of two suits tiles and blocks.
+    if spec.groups > 1 or cut.count < 3:
+        return None
+    cost = cut.count * _least_cost(roles, cut.spec, 1) + _cost(Work(copied=len(roles) * values))
+    return cut if cost < _least_cost(roles, spec, batch) else None
+
+
+def _least_cost(roles: list[Role], spec: ConvSpec, batch: int) -> float:
+    apart = sum(_best(role, spec, batch)[0] for role in roles)
+    return min([apart, *(_cost(work) for work, _ in _winograd(roles, spec, batch))])
+
+
 def _best(role: Role, spec: ConvSpec, batch: int) -> tuple[float, Plan]:
     caution = _caution(spec) if role == Role.OUTPUT else 1
     return min(
@@ -156,14 +176,15 @@ def _cost(work: Work) -> float:
 def _forward(spec: ConvSpec, batch: int) -> Iterator[Option]:
     product, reads = _product(spec, batch), _windows(spec) * _taps(spec)
     work, patches = _with_patches(product, spec, batch)
-    if spec.differentiated and _best(Role.KERNEL, spec, batch)[1] == patches._replace(chunk=batch):
+    kept = spec.differentiated and not work.spilled
+    if kept and _best(Role.KERNEL, spec, batch)[1] == patches._replace(chunk=batch):
         work = product  # The kernel's gradient copies the same windows.
     yield work, patches
 
     if any(axis.taps > axis.size for axis in spec.axes):
         return  # XLA would compute it a value at a time.
     work = product._replace(rows=0, ragged=0, loops=2 / batch)
-    plain = spec.axes[0] != Axis(1, 1) and all(axis.windows <= axis.size for axis in spec.axes)
+    plain = not spec.long_axis and all(axis.windows <= axis.size for axis in spec.axes)
     if plain and max(spec.inputs, spec.outputs) > 16:
         if not _patch_values(spec):
             return  # It is the same matrix product.
@@ -172,6 +193,8 @@ def _forward(spec: ConvSpec, batch: int) -> Iterator[Option]:
         )
     elif _patch_values(spec):
         taps = reads * (2 if spec.inputs % 8 else 1)  # Whole vectors are quicker to fetch.
+        if spec.long_axis and spec.inputs > 1 and spec.axes[1].dilation == 1:
+            taps = min(taps, 3 * _windows(spec))  # A window of a sequence is one run.
         work = work._replace(narrow_taps=taps, narrow_ragged=product.ragged)
     yield work, Plan("builtin", batch)
 
@@ -258,8 +281,7 @@ def _winograd(roles: list[Role], spec: ConvSpec, batch: int) -> Iterator[Option]
             tile_flops=2 * len(roles) * tiles * points * inputs * in_vectors(spec.outputs),
             transformed=moved,
             transposed=tiles * points * inputs * (Role.KERNEL in roles),
-            # The first pass adds 0.7 to the second, which reuses some of its memory.
-            spilled=_spilled(tiles * points * 1.7 * max(inputs, spec.outputs)) * 0.7,
+            spilled=0.3 * _spilled(2 * moved),  # The passes reuse much of each other's memory.
             weights=2 * per_image,
             rearranged=(per_image / 2 + len(roles) * pixels) * (_phases(spec) > 1),
             loops=5 * len(roles) / batch,

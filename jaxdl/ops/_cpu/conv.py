@@ -1,6 +1,6 @@
 """Reduces any supported convolution to the plain 2-D ones that the kernels compute."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ from jax import Array, lax
 from jaxdl._arrays import wide_type
 from jaxdl.ops._conv_spec import ConvSpec, Role
 from jaxdl.ops._cpu import choice, depthwise, direct, polyphase, winograd
+from jaxdl.ops._cpu.bands import Bands
 from jaxdl.ops._cpu.chunks import Results, in_chunks
 from jaxdl.ops._cpu.loops import stored
 from jaxdl.ops._geometry import Axes, Axis, is_static
@@ -41,8 +42,10 @@ def _compute(a: Array, b: Array, role: Role, spec: ConvSpec, distributed: bool) 
         return _compute(a, b, role, spec, distributed).squeeze(dims[role])
     if max(spec.input_dilation) > 1:
         return _transposed(a, b, role, spec, distributed)
-    plan = choice.plan(role, spec, _known_batch(a if role == Role.OUTPUT else b))
-    return _follow(plan, a, b, role, spec, distributed)
+    images = a if role == Role.OUTPUT else b
+    if bands := _bands([role], spec, images, distributed):
+        return bands.run(lambda a, b: [_compute(a, b, role, bands.spec, False)], arrays, [role])[0]
+    return _follow(choice.plan(role, spec, _known_batch(images)), a, b, role, spec, distributed)
 
 
 def _transposed(a: Array, b: Array, role: Role, spec: ConvSpec, distributed: bool) -> Array:
@@ -52,6 +55,8 @@ def _transposed(a: Array, b: Array, role: Role, spec: ConvSpec, distributed: boo
         return flip(_compute(b, a, role, strided, distributed))
     if role == Role.INPUT:
         return _compute(b, flip(a), Role.OUTPUT, strided, distributed)
+    if _bands([Role.INPUT], strided, a, distributed):
+        return _compute(flip(b), a, Role.INPUT, strided, distributed)
     if plan := choice.plan_transposed(strided, _known_batch(a)):
         return _follow(plan, flip(b), a, Role.INPUT, strided, distributed)
     return direct.builtin_forward(a, b, spec.axes, spec.input_dilation)
@@ -79,28 +84,46 @@ def gradients(
     x: Array, kernel: Array, dy: Array, *, spec: ConvSpec, distributed: bool
 ) -> list[Array]:
     """Those of the input and the kernel, which Winograd's algorithm can take together."""
-    plain = len(spec.axes) == 2 and max(spec.input_dilation) == 1
-    plan = choice.plan_together(spec, _known_batch(x)) if plain else None
-    if plan is None:
-        dy = stored(dy)  # Or XLA would work it out once for each gradient.
-        separately = partial(compute, spec=spec, distributed=distributed)
-        return [
-            separately(kernel, dy, role=Role.INPUT, dtype=x.dtype),
-            separately(x, dy, role=Role.KERNEL, dtype=kernel.dtype),
-        ]
-    wide, chunk = wide_type(spec.output_dtype), _chunk(plan, x, distributed)
-    arrays = x.astype(wide), kernel.astype(wide), dy.astype(wide)
-    dx, dkernel = winograd.gradients(*arrays, spec.axes, plan.tile, chunk)
+    wide = wide_type(spec.output_dtype)
+    dx, dkernel = _gradients(
+        x.astype(wide), kernel.astype(wide), dy.astype(wide), spec, distributed
+    )
     return [dx.astype(x.dtype), dkernel.astype(kernel.dtype)]
+
+
+def _gradients(
+    x: Array, kernel: Array, dy: Array, spec: ConvSpec, distributed: bool
+) -> Sequence[Array]:
+    roles = Role.OUTPUT.operands
+    if len(spec.axes) == 2 and max(spec.input_dilation) == 1:
+        if bands := _bands(roles, spec, x, distributed):
+            arrays = dict(zip(Role, (x, kernel, dy), strict=True))
+            return bands.run(partial(_gradients, spec=bands.spec, distributed=False), arrays, roles)
+        if plan := choice.plan_together(spec, _known_batch(x)):
+            chunk = _chunk(plan, x, distributed)
+            return winograd.gradients(x, kernel, dy, spec.axes, plan.tile, chunk)
+    dy = stored(dy)  # Or XLA would work it out once for each gradient.
+    return (
+        _compute(kernel, dy, Role.INPUT, spec, distributed),
+        _compute(x, dy, Role.KERNEL, spec, distributed),
+    )
 
 
 def _known_batch(images: Array) -> int | None:
     return images.shape[0] if is_static(images.shape[0]) else None
 
 
+def _divisible(images: Array, distributed: bool) -> bool:
+    """Cutting up a sharded batch would gather it everywhere."""
+    return not distributed and is_static(images.shape[0])
+
+
 def _chunk(plan: choice.Plan, images: Array, distributed: bool) -> int | None:
-    """None if the batch must stay whole. Cutting up a sharded one would gather it everywhere."""
-    return None if distributed or _known_batch(images) is None else plan.chunk
+    return plan.chunk if _divisible(images, distributed) else None
+
+
+def _bands(roles: list[Role], spec: ConvSpec, images: Array, distributed: bool) -> Bands | None:
+    return choice.bands(roles, spec, len(images)) if _divisible(images, distributed) else None
 
 
 def _kernel(

@@ -35,9 +35,8 @@ def builtin_forward(
     padding = [(axis.low, axis.high) for axis in axes]
     if min(map(min, padding)) < 0:  # Some versions of XLA would read the wrong values.
         x, padding = pad_spatial(x, padding), [(0, 0)] * 2
-    skipped = int(
-        axes[0] == Axis(1, 1)
-    )  # A sequence goes without its added axis, as it does in lax.
+    # A sequence goes without its added axis, as it does in lax.
+    skipped = int(axes[0] == Axis(1, 1))
     spatial = "HW"[skipped:]
     y = lax.conv_general_dilated(
         x[:, 0] if skipped else x,
