@@ -34,7 +34,7 @@ class Predictor:
     def __call__(
         self, function: Function, raw: Any, batch_size: int | None, usual: Callable[[], int]
     ) -> Tree:
-        """The `usual` batch size may take a trace of the model, which a single row is spared."""
+        """`function` of all rows. The `usual` batch size is lazy, as it may trace the model."""
         if batch_size:
             check_counts(batch_size=(batch_size, 1))
         whole = None if is_read_in_parts(raw) else self._inputs(raw)

@@ -1,11 +1,13 @@
 """Copying chosen rows of an array into memory that JAX's CPU backend can use as it is."""
 
+import threading
 import weakref
 
 import numpy as np
 
 _ALIGNMENT = 64
 _SMALL_BYTES = 2**20
+_LENDING = threading.Lock()  # A search reads the same data from several threads.
 
 
 class RowCopier:
@@ -24,7 +26,8 @@ class RowCopier:
             return np.asarray(array[index])
         if size < _SMALL_BYTES:
             return np.asarray(array.take(index, 0))
-        rows = self._lend(size).view(array.dtype).reshape(len(index), *array.shape[1:])
+        with _LENDING:
+            rows = self._lend(size).view(array.dtype).reshape(len(index), *array.shape[1:])
         array.take(index, 0, rows, mode="clip")  # The default mode would go through a buffer.
         return rows
 

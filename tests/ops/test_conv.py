@@ -125,17 +125,21 @@ def test_each_direct_method_matches_lax(method, seed, force):
     assert_matches_lax(*shapes, strides, padding, rhs_dilation=dilation)
 
 
-@pytest.mark.parametrize("builtin_rate", [-1e9, 1e9])
 @pytest.mark.parametrize("seed", range(8))
-def test_transposed_matches_lax_whether_or_not_it_is_left_to_xla(seed, builtin_rate, monkeypatch):
-    monkeypatch.setattr(choice, "_RATES", choice._RATES._replace(spread_taps=builtin_rate))
-    rng, rank = np.random.default_rng(seed), 1 + (seed % 4 > 0)
+def test_a_transposed_convolution_is_left_to_xla_only_where_that_is_right(seed, monkeypatch):
+    plans, plan = [], choice.plan_transposed
+    monkeypatch.setattr(choice, "plan_transposed", lambda *a: plans.append(plan(*a)) or plans[-1])
+    monkeypatch.setattr(choice, "_caution", lambda _: np.inf)
+    rng, rank, crops = np.random.default_rng(seed), 1 + (seed % 4 > 0), seed % 3 == 2
     sizes, taps, holes, _, padding = random_window(rng, rank, dilate=False)
-    shapes = (2, *sizes, 5 + (builtin_rate > 0)), (*taps, 5 + (builtin_rate > 0), 3)
+    padding = np.abs(padding).tolist()
+    padding[0][0] = -1 if crops else padding[0][0]
+    shapes = (2, *np.add(sizes, 6), 6), (*taps, 6, 3)
     assert_matches_lax(*shapes, [1] * rank, padding, lhs_dilation=[max(2, n) for n in holes])
+    assert jax.default_backend() != "cpu" or (plans[0] is not None) == crops
 
 
-@pytest.mark.parametrize("channels", [16, 20, 24])
+@pytest.mark.parametrize("channels", [16, 20])  # These take extra taps of zero.
 def test_winograd_on_few_channels_matches_lax(channels, force):
     force("together")
     assert_matches_lax((3, 12, 16, channels), (3, 3, channels, 8), (1, 1), "SAME", tolerance=2e-5)
@@ -167,6 +171,26 @@ def test_highest_precision_keeps_an_infinity_to_its_own_taps_when_transposed():
     x = jnp.ones((64, 500, 2)).at[0, 50, 0].set(jnp.inf)
     y = ops.conv_transpose(x, jnp.ones((7, 2, 2)), (2,), "SAME", precision="highest")
     assert (~jnp.isfinite(y[..., 0])).sum() == 7
+
+
+@pytest.mark.parametrize(
+    ("x", "kernel", "stride", "padding"),
+    [
+        ((1, 400_000, 16), (9, 16, 16), 2, "VALID"),  # In bands, which do not divide it.
+        ((1, 200_000, 16), (9, 16, 16), 1, "VALID"),
+        ((4, 40, 40, 32), (3, 3, 32, 32), 1, "SAME"),
+    ],
+)
+def test_highest_precision_keeps_a_nan_to_its_own_taps_of_the_gradient(x, kernel, stride, padding):
+    rank = len(x) - 2
+    x = jnp.ones(x).at[0, -1, ..., 0].set(jnp.nan)
+    options = {"dimension_numbers": LAYOUTS[rank], "precision": "highest"}
+
+    def spoiled(library):
+        f = partial(library.conv_general_dilated, x, **options)
+        return jnp.isnan(jax.grad(lambda k: f(k, [stride] * rank, padding).sum())(jnp.ones(kernel)))
+
+    np.testing.assert_array_equal(spoiled(ops), spoiled(lax))
 
 
 def test_a_tangent_transposes_in_any_operands_that_it_is_linear_in():

@@ -1,3 +1,6 @@
+import time
+from concurrent.futures import ThreadPoolExecutor
+
 import jax
 import numpy as np
 import pytest
@@ -24,3 +27,14 @@ def test_a_buffer_that_is_let_go_is_filled_again():
     assert copier.take(ARRAY, SECOND).ctypes.data == address
     assert address % 64 == 0
     assert not 0 <= address - squatter.ctypes.data < 64
+
+
+def test_threads_never_get_the_same_buffer(monkeypatch):
+    copier = RowCopier()
+    copier.take(ARRAY, FIRST)
+    frombuffer = np.frombuffer
+    # Lets the other thread run between finding a free buffer and noting that it is lent.
+    monkeypatch.setattr(np, "frombuffer", lambda *args: time.sleep(0.05) or frombuffer(*args))
+    with ThreadPoolExecutor(2) as pool:
+        first, second = pool.map(lambda index: copier.take(ARRAY, index), [FIRST, SECOND])
+    np.testing.assert_array_equal([first, second], [ARRAY[FIRST], ARRAY[SECOND]])

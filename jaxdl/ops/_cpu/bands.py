@@ -36,7 +36,7 @@ class Bands:
     def run(
         self, f: Callable[..., Sequence[Array]], given: Mapping[Role, Array], wanted: Sequence[Role]
     ) -> list[Array]:
-        """The `wanted` arrays, which `f` computes for one band from its part of those `given`."""
+        """The `wanted` arrays, which `f` computes for a band from those `given`, in order."""
 
         def step(index: Array, totals: list[Array]) -> list[Array]:
             parts = f(*(self._read(array, role, index) for role, array in given.items()))
@@ -60,11 +60,16 @@ class Bands:
         return lines.add(self._as_lines(part)[0], **_OUTSIDE).reshape(total.shape)
 
     def _place(self, role: Role, index: Array) -> tuple[Array, Array]:
-        """The image that a band is of, and its lines."""
+        """The image that a band is of, and its lines.
+
+        The last band overlaps the one before it, and leaves out the outputs that they share.
+        """
         long, (image, band) = self.whole.long_axis, divmod(index, self.count)
-        axis, first = self.whole.axes[long], band * self.windows
-        first = first * axis.stride - axis.low if role == Role.INPUT else first
-        return image, first + jnp.arange(self.spec.shape(role, 1)[1 + long])
+        axis, offsets = self.whole.axes[long], jnp.arange(self.spec.shape(role, 1)[1 + long])
+        first = jnp.minimum(band * self.windows, axis.windows - self.windows)
+        if role == Role.INPUT:
+            return image, first * axis.stride - axis.low + offsets
+        return image, jnp.where(first + offsets < band * self.windows, -1, first + offsets)
 
     def _as_lines(self, array: Array) -> Array:
         return array.reshape(len(array), array.shape[1 + self.whole.long_axis], -1)

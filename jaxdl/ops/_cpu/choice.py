@@ -1,6 +1,6 @@
 """The one rule that picks a CPU kernel for a convolution, from its shapes alone.
 
-Each method counts the work that it would do for one image, and `_RATES` prices that work.
+Each method counts the work that it would do for one image, and the cheapest wins.
 """
 
 import itertools
@@ -13,62 +13,9 @@ from jax import lax
 from jaxdl.ops._conv_spec import ConvSpec, Role
 from jaxdl.ops._cpu import polyphase
 from jaxdl.ops._cpu.bands import Bands
-from jaxdl.ops._cpu.loops import USES_YNNPACK
 from jaxdl.ops._cpu.products import in_vectors
+from jaxdl.ops._cpu.work import Work
 from jaxdl.ops._geometry import Axis
-
-
-class Work(NamedTuple):
-    """Counts of the things that take time. Most are of values."""
-
-    flops: float = 0
-    tile_flops: float = 0  # In Winograd's many small products.
-    ragged: float = 0  # Multiplied into outputs that do not fill pairs of vectors.
-    rows: float = 0  # Of a product.
-    copied: float = 0  # Written to scratch memory and read back.
-    runs: float = 0  # The stretches that they are copied in.
-    scattered: float = 0  # Added back from windows into an image.
-    transposed: float = 0  # Read by a product that sums over the rows of both operands.
-    transformed: float = 0  # Taken through both passes of a Winograd transform.
-    written: float = 0  # Results.
-    spilled: float = 0  # Scratch values of an image that alone is too large.
-    weights: float = 0  # Read, in each call.
-    rearranged: float = 0  # Flipped, or sorted by the phase of a stride.
-    loops: float = 0  # Started, in each call.
-    flipped: float = 0  # A transposed convolution's weights, to be those of a strided one.
-    # XLA's own convolution is YNNPACK's, or Eigen's for narrow layers, sequences and odd shapes.
-    wide_taps: float = 0  # Pixels that it looks up.
-    wide_reads: float = 0  # Their values.
-    narrow_taps: float = 0
-    narrow_ragged: float = 0
-    spread_taps: float = 0  # Pixels that it adds to, when transposed.
-    spread_values: float = 0
-
-
-# In the time that a large matrix product takes per FLOP, fitted to timings of every method.
-_RATES = Work(
-    flops=1,
-    tile_flops=0.8 if USES_YNNPACK else 0.95,
-    ragged=3,
-    rows=210,
-    copied=41,
-    runs=190,
-    scattered=45,
-    transposed=23,
-    transformed=103 if USES_YNNPACK else 139,
-    written=30,
-    spilled=500,
-    weights=59,
-    rearranged=43,
-    loops=6.4e5,
-    flipped=220,
-    wide_taps=410 if USES_YNNPACK else 200,
-    wide_reads=27 if USES_YNNPACK else 56,
-    narrow_taps=340,
-    narrow_ragged=35,
-    spread_taps=430,
-    spread_values=147,
-)
 
 # More scratch memory than this falls out of the cache, and is mapped afresh in every call.
 _SCRATCH_VALUES = 7 * 2**20
@@ -104,7 +51,7 @@ def plan_together(spec: ConvSpec, batch: int | None) -> Plan | None:
     batch, roles = batch or _UNKNOWN_BATCH, Role.OUTPUT.operands
     if spec.groups > 1 or not (options := list(_winograd(roles, spec, batch))):
         return None
-    cost, together = min((_cost(work), each) for work, each in options)
+    cost, together = min((work.cost, each) for work, each in options)
     return together if cost < sum(_best(role, spec, batch)[0] for role in roles) else None
 
 
@@ -113,23 +60,18 @@ def plan_transposed(spec: ConvSpec, batch: int | None) -> Plan | None:
     batch = batch or _UNKNOWN_BATCH
     if spec.groups > 1:
         return plan(Role.INPUT, spec, batch)
-    # Scattering reads the kernel in nearly the order that it has.
-    cost, best = min(
-        (
-            _cost(
-                work._replace(flipped=_weights(spec) / batch * (1 + 2 * (each.method != "scatter")))
-            ),
-            each,
-        )
-        for work, each in _options(Role.INPUT, spec, batch)
-    )
-    usual = all(
-        axis.dilation == 1 and axis.taps <= axis.size and max(axis.low, axis.high) < axis.taps
-        for axis in spec.axes
-    )
+
+    def with_flip(work: Work, each: Plan) -> tuple[float, Plan]:
+        passes = 1 if each.method == "scatter" else 3  # It reads the kernel nearly in order.
+        return work._replace(flipped=passes * _weights(spec) / batch).cost, each
+
+    cost, best = min(itertools.starmap(with_flip, _options(Role.INPUT, spec, batch)))
+    crops = any(max(axis.low, axis.high) >= axis.span for axis in spec.axes)
+    if crops or any(axis.dilation > 1 or axis.taps > axis.size for axis in spec.axes):
+        return best  # `builtin_forward` cannot crop between the holes, and is slow at the rest.
     taps = _windows(spec) * _taps(spec)
     builtin = _spread(spec, batch)._replace(spread_taps=taps, spread_values=taps * spec.inputs)
-    return None if usual and _cost(builtin) < cost * _caution(spec) else best
+    return None if builtin.cost < cost * _caution(spec) else best
 
 
 def bands(roles: list[Role], spec: ConvSpec, batch: int) -> Bands | None:
@@ -140,19 +82,19 @@ def bands(roles: list[Role], spec: ConvSpec, batch: int) -> Bands | None:
     cut = Bands(spec, 2 ** (windows - 1).bit_length())  # A power of two suits tiles and blocks.
     if spec.groups > 1 or cut.count < 3:
         return None
-    cost = cut.count * _least_cost(roles, cut.spec, 1) + _cost(Work(copied=len(roles) * values))
+    cost = cut.count * _least_cost(roles, cut.spec, 1) + Work(copied=len(roles) * values).cost
     return cut if cost < _least_cost(roles, spec, batch) else None
 
 
 def _least_cost(roles: list[Role], spec: ConvSpec, batch: int) -> float:
     apart = sum(_best(role, spec, batch)[0] for role in roles)
-    return min([apart, *(_cost(work) for work, _ in _winograd(roles, spec, batch))])
+    return min([apart, *(work.cost for work, _ in _winograd(roles, spec, batch))])
 
 
 def _best(role: Role, spec: ConvSpec, batch: int) -> tuple[float, Plan]:
     caution = _caution(spec) if role == Role.OUTPUT else 1
     return min(
-        (_cost(work) / (caution if each.method == "builtin" else 1), each)
+        (work.cost / (caution if each.method == "builtin" else 1), each)
         for work, each in _options(role, spec, batch)
     )
 
@@ -167,10 +109,6 @@ def _caution(spec: ConvSpec) -> float:
 def _options(role: Role, spec: ConvSpec, batch: int) -> list[Option]:
     direct = {Role.OUTPUT: _forward, Role.INPUT: _input_gradient, Role.KERNEL: _kernel_gradient}
     return [*direct[role](spec, batch), *_winograd([role], spec, batch)]
-
-
-def _cost(work: Work) -> float:
-    return sum(count * rate for count, rate in zip(work, _RATES, strict=True))
 
 
 def _forward(spec: ConvSpec, batch: int) -> Iterator[Option]:
@@ -230,7 +168,8 @@ def _kernel_gradient(spec: ConvSpec, batch: int) -> Iterator[Option]:
         return Work(flops, transposed=windows * sum(widths), weights=weights, loops=1 / batch)
 
     yield _with_patches(product(width, spec.outputs), spec, batch)
-    if rows.stride == 1 and min(rows.taps, columns.taps) > 1:
+    # It pads `dy` with zeros, which would spread an infinity.
+    if rows.stride == 1 and min(rows.taps, columns.taps) > 1 and not _exact(spec):
         widths = columns.taps * spec.inputs, rows.taps * spec.outputs
         copied, runs = windows * sum(widths), windows * (rows.taps + columns.taps)
         work = product(*widths)._replace(copied=copied, runs=runs, spilled=_spilled(copied))

@@ -27,11 +27,11 @@ def _transposes_first(first: int, second: int) -> bool:
 def contract(a: Array, b: Array, whole_batch: bool) -> Array:
     """`a.T @ b`. YNNPACK does not cut a long, thin product into blocks that fit the cache."""
     rows, width = a.shape[0], a.shape[1] * b.shape[1]
-    if USES_YNNPACK and not whole_batch and rows >= 1024 and width <= 256 * 256:
-        if not _transposes_first(a.shape[1], b.shape[1]):
-            return contract(b, a, whole_batch).T
-        for size in range(256, min(rows // 2, 1024) + 1):
-            if rows % size == 0:
-                blocks = (each.reshape(-1, size, each.shape[1]) for each in (a, b))
-                return own_loop(partial(jnp.einsum, "brc,bro->bco"), *blocks).sum(0)
-    return a.T @ b
+    if whole_batch or rows < 1024 or width > 256 * 256:
+        return a.T @ b
+    if not _transposes_first(a.shape[1], b.shape[1]):
+        return contract(b, a, whole_batch).T
+    sizes = range(256, min(rows // 2, 1024) + 1) if USES_YNNPACK else ()
+    size = next((size for size in sizes if rows % size == 0), rows)
+    blocks = (each.reshape(-1, size, each.shape[1]) for each in (a, b))
+    return own_loop(partial(jnp.einsum, "brc,bro->bco"), *blocks).sum(0)
