@@ -24,25 +24,14 @@ from jaxdl.ops._geometry import Axes
 from jaxdl.ops._primitive import fold_into_batch, leading_axis, platform_primitive, transpose_linear
 
 
-def _reduce_window(x: Array, axes: Axes, initial: float, combine: Callable[..., Array]) -> Array:
-    return lax.reduce_window(
-        x,
-        np.array(initial, x.dtype),
-        combine,
-        (1, *(axis.taps for axis in axes), 1),
-        (1, *(axis.stride for axis in axes), 1),
-        ((0, 0), *((axis.low, axis.high) for axis in axes), (0, 0)),
-    )
-
-
 def stock_max(x: Array, axes: Axes) -> Array:
     lowest = jnp.iinfo(x.dtype).min if jnp.issubdtype(x.dtype, jnp.integer) else -np.inf
-    return _reduce_window(x, axes, lowest, lax.max)
+    return cpu.reduce_window(x, axes, lowest, lax.max)
 
 
 def stock_sum(x: Array, axes: Axes, transposed: bool = False) -> Array:
     if not transposed:
-        return _reduce_window(x, axes, 0, lax.add)
+        return cpu.reduce_window(x, axes, 0, lax.add)
     shape = (x.shape[0], *(axis.size for axis in axes), x.shape[-1])
     return transpose_linear(partial(stock_sum, axes=axes), shape, x)
 

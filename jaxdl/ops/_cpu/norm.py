@@ -34,7 +34,9 @@ def sums(*terms: Array) -> Array:
     """Of each term over all but the channels, stacked."""
     batch, *spatial, channels = terms[0].shape
     pixels = prod(spatial)
-    length = min(range(_LONGEST_RUN, 3, -1), key=lambda n: pixels % n) if pixels > 3 else pixels
+    length = next(
+        (n for n in range(_LONGEST_RUN, 3, -1) if pixels % n == 0), min(pixels, _LONGEST_RUN)
+    )
     whole = pixels - pixels % length
     flat = [term.reshape(batch, pixels, channels) for term in terms]
     # Pixels far apart are added, so that memory is read as a few steady streams.

@@ -5,7 +5,8 @@ from functools import reduce
 from math import prod
 
 import jax.numpy as jnp
-from jax import Array
+import numpy as np
+from jax import Array, lax
 
 from jaxdl.ops._cpu.loops import long_total, own_loop, stored, total
 from jaxdl.ops._cpu.windows import (
@@ -18,15 +19,15 @@ from jaxdl.ops._cpu.windows import (
     tap_line,
     tap_view,
 )
-from jaxdl.ops._geometry import Axes
+from jaxdl.ops._geometry import Axes, is_static
 
 
 def window_max(x: Array, axes: Axes) -> Array:
-    return stored(_reduce_windows(x, axes, jnp.maximum, -jnp.inf))
+    return stored(_reduce_by_axis(x, axes, lax.max, -jnp.inf))
 
 
 def window_sum(x: Array, axes: Axes) -> Array:
-    return _reduce_windows(x, axes, jnp.add, 0)
+    return _reduce_by_axis(x, axes, lax.add, 0)
 
 
 def select(x: Array, values: Array, axes: Axes) -> Array:
@@ -60,12 +61,27 @@ def window_sum_transposed(dy: Array, axes: Axes) -> Array:
     return long_total(term, reader_keys(axes), dy)
 
 
-def _reduce_windows(x: Array, axes: Axes, combine: Callable[..., Array], fill: float) -> Array:
+def reduce_window(x: Array, axes: Axes, initial: float, combine: Callable[..., Array]) -> Array:
+    """XLA's own, which is also what other platforms run."""
+    return lax.reduce_window(
+        x,
+        np.array(initial, x.dtype),
+        combine,
+        (1, *(axis.taps for axis in axes), 1),
+        (1, *(axis.stride for axis in axes), 1),
+        ((0, 0), *((axis.low, axis.high) for axis in axes), (0, 0)),
+    )
+
+
+def _reduce_by_axis(x: Array, axes: Axes, combine: Callable[..., Array], fill: float) -> Array:
     """One axis after the other, which reads k + k values of a k x k window."""
-    one_loop = _reads_once(axes) and prod(axis.taps for axis in axes) <= 4
-    x = _ready(x, axes)
+    few, once = prod(axis.taps for axis in axes) <= 4, _reads_once(axes)
+    channels, x = x.shape[-1], _ready(x, axes)
+    # Loops with so few reads become scalar code, unlike XLA's own for such small windows.
+    if not once and (few or len(axes) == 1) and is_static(channels) and 4 <= channels <= 64:
+        return reduce_window(x, axes, fill, combine)
     for dim, axis in enumerate(axes, start=1):
-        x = x if dim == 1 or one_loop else stored(x)
+        x = x if dim == 1 or (few and once) else stored(x)
         x = reduce(combine, (tap_line(x, dim, axis, tap, fill) for tap in range(axis.taps)))
     return x
 
