@@ -1,25 +1,28 @@
 """Runs the contenders in turn, each in its own process, and checks that they agree."""
 
 import json
-import subprocess
 import sys
-from pathlib import Path
+from contextlib import ExitStack
 
 import numpy as np
 
+from benchmarks import processes
+from benchmarks.measure import TURN_OVER
 from benchmarks.workloads import WORKLOADS
 
 
 def compare(name, rounds, skip, torch_python):
     workload = WORKLOADS[name]
-    runs = {contender: [] for contender in workload.contenders if not contender.startswith(skip)}
+    pythons = {
+        contender: torch_python if contender.startswith("PyTorch") else sys.executable
+        for contender in workload.contenders
+        if not contender.startswith(skip)
+    }
+    runs = []
     for _ in range(rounds):
-        for contender, done in runs.items():
-            if not (done and "not_run" in done[0]):
-                python = torch_python if contender.startswith("PyTorch") else sys.executable
-                done.append(_run(python, name, contender))
-        check_agreement(name, {c: done[-1] for c, done in runs.items()}, workload.tolerance)
-    return {contender: _summary(done) for contender, done in runs.items()}
+        runs.append(_round(name, pythons))
+        check_agreement(name, runs[-1], workload.tolerance)
+    return {contender: _summary([run[contender] for run in runs]) for contender in pythons}
 
 
 def check_agreement(name, results, tolerance):
@@ -32,12 +35,30 @@ def check_agreement(name, results, tolerance):
             raise RuntimeError(f"{name}: {contender} computes {check}, but the first {reference}.")
 
 
-def _run(python, name, contender):
-    command = [python, "-m", "benchmarks.worker", name, contender]
-    done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[1])
-    if done.returncode:
-        raise RuntimeError(f"{name}: {contender} failed.\n{done.stderr}")
-    return json.loads(done.stdout.splitlines()[-1])
+def _round(name, pythons):
+    """One process works at a time, while the others wait for their next turn."""
+    workers, results = {}, {}
+    with ExitStack() as stack:
+        while waiting := [contender for contender in pythons if contender not in results]:
+            for contender in waiting:
+                if contender in workers:
+                    print(file=workers[contender].stdin, flush=True)
+                else:
+                    worker = processes.start(pythons[contender], "worker", name, contender)
+                    workers[contender] = stack.enter_context(worker)
+                if result := _turn(workers[contender]):
+                    results[contender] = result
+    return {contender: results[contender] for contender in pythons}
+
+
+def _turn(worker):
+    """The worker's result, or None if it wants another turn."""
+    for line in worker.stdout:
+        if line.strip() == TURN_OVER:
+            return None
+    if worker.wait():
+        raise RuntimeError(f"{' '.join(worker.args)} failed, with the error above.")
+    return json.loads(line)
 
 
 def _summary(runs):

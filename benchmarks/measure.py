@@ -6,7 +6,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-SECONDS = 2.0  # How long a contender goes on taking samples.
+# A shared machine's speed changes from second to second, so contenders take short turns.
+TURN_SECONDS, TURNS = 0.25, 8
+MOST_SECONDS = 4.0  # Slow contenders take fewer.
+TURN_OVER = "turn over"
 
 
 @dataclasses.dataclass
@@ -38,15 +41,27 @@ class Stopwatch:
     """Times laps of `units` units of work each. The first lap is reported apart."""
 
     def __init__(self, units=1):
-        self.units, self.marks = units, [time.perf_counter()]
+        self.units, self.laps, self.turns = units, [], 0
+        self.start_turn()
+
+    def start_turn(self):
+        self.lap_began = self.turn_began = time.perf_counter()
 
     def lap(self):
-        """Returns whether there are enough laps."""
-        self.marks.append(time.perf_counter())
-        return self.marks[-1] - self.marks[1] > SECONDS or len(self.marks) > 200
+        """Returns whether there are enough laps. It may first wait for the others' turns."""
+        now = time.perf_counter()
+        self.laps.append(now - self.lap_began)
+        self.lap_began = now
+        if len(self.laps) > 1 and now - self.turn_began < TURN_SECONDS:
+            return False
+        self.turns += 1
+        input(TURN_OVER + "\n")
+        enough = self.turns > TURNS or sum(self.laps[1:]) > MOST_SECONDS
+        self.start_turn()
+        return enough
 
     def measurement(self, check):
-        first, *laps = np.diff(self.marks)
+        first, *laps = self.laps
         return Measurement(first, [1e3 * lap / self.units for lap in laps], check)
 
 
@@ -55,10 +70,9 @@ def measure(run, units=1, check=flat):
     watch = Stopwatch(units)
     result = run()
     watch.lap()
-    paused = time.perf_counter()
     numbers = check(result)
     del result
-    watch.marks = [mark + time.perf_counter() - paused for mark in watch.marks]
+    watch.start_turn()
     while True:
         run()
         if watch.lap():

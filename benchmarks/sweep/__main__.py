@@ -1,14 +1,14 @@
-"""Times single ops beside lax and PyTorch, which take turns in their own processes."""
+"""Times single ops beside lax and PyTorch, in turns."""
 
 import argparse
 import contextlib
 import json
-import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks import processes
 from benchmarks.sweep import cases
 
 PASSES = ("forward", "forward and backward")
@@ -19,28 +19,20 @@ parser.add_argument("--seed", type=int, default=0, help="decides the shapes")
 parser.add_argument("--torch-python", help="an interpreter with PyTorch, to time it too")
 parser.add_argument("--output", type=Path, default=Path("results"), help="a folder")
 args = parser.parse_args()
-pythons = {"jaxdl": sys.executable, "lax": sys.executable}
-pythons |= {"PyTorch": args.torch_python} if args.torch_python else {}
-peers = list(pythons)[1:]
+peers = ["lax", "PyTorch"] if args.torch_python else ["lax"]
 
 
-def start(library):
-    command = [pythons[library], "-m", "benchmarks.sweep.worker", library]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    return subprocess.Popen(command, cwd=Path(__file__).parents[2], **pipes)
-
-
-def ask(worker, case):
+def ask(worker, library, case):
     """(milliseconds, check) for each pass."""
-    print(json.dumps(case), file=worker.stdin, flush=True)
+    print(json.dumps([library, case]), file=worker.stdin, flush=True)
     return np.array(json.loads(worker.stdout.readline()))
 
 
 def take_turns(workers, case):
-    """Each worker's medians over five rounds, or over fewer if the case is slow."""
+    """Each library's medians over five rounds, or over fewer if the case is slow."""
     rounds = []
     while len(rounds) < ROUNDS and sum(each[..., 0].sum() for each in rounds) < SLOW_MS:
-        rounds.append(np.array([ask(worker, case) for worker in workers]))
+        rounds.append(np.array([ask(worker, name, case) for name, worker in workers.items()]))
     return np.median(rounds, 0)
 
 
@@ -54,7 +46,11 @@ columns = [f"{name}, {what}" for name in peers for what in PASSES]
 row(["Case", *(f"jaxdl ms, {what}" for what in PASSES), *columns])
 row(["---", *["--:"] * (2 + len(columns))])
 with contextlib.ExitStack() as stack:
-    workers = [stack.enter_context(start(library)) for library in pythons]
+    # In two processes, one program's time can differ threefold with the state of the allocator.
+    in_jax = stack.enter_context(processes.start(sys.executable, "sweep.worker"))
+    workers = {"jaxdl": in_jax, "lax": in_jax}
+    if args.torch_python:
+        workers["PyTorch"] = stack.enter_context(processes.start(args.torch_python, "sweep.worker"))
     for case in cases.draw(args.seed):
         ours, *others = take_turns(workers, case)
         if not all(np.allclose(other[:, 1], ours[:, 1], 1e-2, 1e-3) for other in others):

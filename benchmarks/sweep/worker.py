@@ -1,4 +1,4 @@
-"""Times one library on the cases read from standard input, and prints a line of JSON for each."""
+"""Times the libraries and cases read from standard input, and prints a line of JSON for each."""
 
 import json
 import sys
@@ -47,9 +47,12 @@ def with_jax(tuned, case, x, weights):
     args = jax.device_put((x, weights))
     alone, together = partial(jax.jit(forward), *args), jax.jit(both)
     y = alone()
-    return (lambda: alone().block_until_ready()), lambda: jax.block_until_ready(together(*args, y))[
-        0
-    ][1]
+
+    def input_gradient():
+        (_, dx), _ = jax.block_until_ready(together(*args, y))
+        return dx
+
+    return (lambda: alone().block_until_ready()), input_gradient
 
 
 def with_torch(case, x, weights):
@@ -103,15 +106,14 @@ LIBRARIES = {
 }
 
 
-@lru_cache(1)  # A case comes again in each round.
+@lru_cache(2)  # A case comes again in each round.
 def passes(line):
     """Each as a function, with its result's root mean square for comparing libraries."""
-    case = Case(*(tuple(each) if isinstance(each, list) else each for each in json.loads(line)))
+    library, fields = json.loads(line)
+    case = Case(*(tuple(each) if isinstance(each, list) else each for each in fields))
     rng = np.random.default_rng(0)
     arrays = (rng.standard_normal(shape, "f") for shape in (case.input_shape, case.weight_shape))
-    return [
-        (run, float((run() ** 2).mean() ** 0.5)) for run in LIBRARIES[sys.argv[1]](case, *arrays)
-    ]
+    return [(run, float((run() ** 2).mean() ** 0.5)) for run in LIBRARIES[library](case, *arrays)]
 
 
 if __name__ == "__main__":

@@ -98,8 +98,7 @@ def timed(contender, whole):
     watch = Stopwatch()
     loss = run(*arrays, watch.lap)
     epochs = watch.measurement([loss])
-    total = watch.marks[-1] - watch.marks[0]
-    return Measurement(epochs.first_s, [1e3 * total], [loss]) if whole else epochs
+    return Measurement(epochs.first_s, [1e3 * sum(watch.laps)], [loss]) if whole else epochs
 
 
 CONTENDERS = {
