@@ -83,9 +83,7 @@ def _patches(x: Array, axes: Axes) -> Array:
         row, column, i, j = grid(rows.windows, columns.windows, rows.taps, columns.taps)
         row = row * rows.stride + i * rows.dilation
         column = column * columns.stride + j * columns.dilation
-        patches = take(pad_to_reach(x, axes), row, column)
-        # XLA would lay out axes of size 1 in another order, and then copy everything back.
-        return patches.squeeze([dim for dim in range(1, 5) if patches.shape[dim] == 1])
+        return take(pad_to_reach(x, axes), row, column)
 
     def stack(dim: int, x: Array) -> Array:
         axis = axes[dim - 1]

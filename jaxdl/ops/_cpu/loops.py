@@ -26,7 +26,20 @@ def own_loop(f: Callable[..., Array], *operands: Any) -> Array:
     XLA would otherwise recompute each stage inside the next, in scalar code. A call that
     may not be inlined stops that on every JAX version; `optimization_barrier` does not.
     """
-    return set_xla_metadata(jax.jit(f)(*operands), inlineable="false")
+    shapes = []
+
+    def squeezed(*arrays: Any) -> Array:
+        result = f(*jax.tree.map(lambda array, like: array.reshape(like.shape), arrays, operands))
+        shapes.append(result.shape)
+        return _squeeze(result)
+
+    # XLA would lay out axes of size 1 in another order on each side, and copy between them.
+    result = jax.jit(squeezed)(*jax.tree.map(_squeeze, operands))
+    return set_xla_metadata(result, inlineable="false").reshape(shapes[0])
+
+
+def _squeeze(x: Array) -> Array:
+    return x.reshape([size for size in x.shape if size != 1])  # `squeeze` refuses symbolic sizes.
 
 
 def stored(x: Array, after: Array | None = None) -> Array:
