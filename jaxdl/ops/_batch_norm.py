@@ -11,6 +11,7 @@ from jax.typing import ArrayLike
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from jaxdl._arrays import wide_type
+from jaxdl.ops._computed_once import computed_once
 from jaxdl.ops._norm_primitive import Reduced, affine, deviation_sums, rough_sum
 from jaxdl.ops._primitive import vary_like
 
@@ -132,7 +133,7 @@ def _moments(
     x = x if mask is None else jnp.where(mask, x, centre)
     sums = deviation_sums(x, vary_like(centre, jax.typeof(x)), reduced)
     square, offset = across_devices(sums) / count[None]
-    mean = jnp.where(jnp.isinf(centre), centre, centre + offset)
+    mean = computed_once(jnp.where(jnp.isinf(centre), centre, centre + offset))
     return mean, jnp.where(jnp.isinf(square), square, jnp.maximum(square - offset**2, 0))
 
 
