@@ -51,6 +51,16 @@ class ConvSpec(NamedTuple):
         """Of two: the rows, unless they are only the axis that was added to a sequence."""
         return int(self.axes[0] == Axis(1, 1))
 
+    @property
+    def mirror(self) -> "ConvSpec":
+        """The convolution whose input gradient this one is, if this has no stride."""
+        steps = zip(self.axes, self.input_dilation, strict=True)
+        axes = tuple(axis.reversed()._replace(stride=step) for axis, step in steps)
+        ones = (1,) * len(axes)
+        return self._replace(
+            axes=axes, input_dilation=ones, inputs=self.outputs, outputs=self.inputs
+        )
+
     def shape(self, role: Role, batch: int) -> tuple[int, ...]:
         if role == Role.KERNEL:
             return (*(axis.taps for axis in self.axes), self.inputs // self.groups, self.outputs)

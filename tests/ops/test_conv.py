@@ -47,7 +47,8 @@ def force(monkeypatch):
 
     def force(method, chunk=None):
         def only(*args):
-            wanted = [(work, noted(p, chunk)) for work, p in options(*args) if p.method == method]
+            named = ((w, p, "mirrored" if p.mirrored else p.method) for w, p in options(*args))
+            wanted = [(work, noted(plan, chunk)) for work, plan, name in named if name == method]
             return wanted or options(*args)
 
         def jointly(spec, batch):
@@ -126,6 +127,28 @@ def test_each_direct_method_matches_lax(method, seed, force):
 
 
 @pytest.mark.parametrize("seed", range(8))
+def test_few_outputs_match_lax(seed, force):
+    force("mirrored", chunk=2)
+    rng, rank = np.random.default_rng(seed), 2 if seed % 4 else 1
+    sizes, taps, _, dilation, padding = random_window(rng, rank, dilate=seed % 2)
+    taps[0], sizes[0] = taps[0] + 1, sizes[0] + dilation[0]
+    shapes = (seed % 3 + 2, *sizes, 19), (*taps, 19, rng.choice([1, 3, 8]))
+    assert_matches_lax(*shapes, [1] * rank, padding, rhs_dilation=dilation)
+
+
+@pytest.mark.parametrize("channels", [(1, 1), (1, 19), (5, 1)])
+@pytest.mark.parametrize("seed", range(3))
+def test_one_channel_by_shifted_sums_matches_lax(channels, seed, force):
+    force("depthwise")
+    rng = np.random.default_rng([seed, *channels])
+    sizes, taps, strides, dilation, padding = random_window(rng, 2 if seed else 1, dilate=seed % 2)
+    if channels[0] > 1:  # The input's gradient is then the convolution of one channel.
+        taps[0], sizes[0], strides = taps[0] + 1, sizes[0] + 3, [1 if seed % 2 else 2] * len(taps)
+    shapes = (2, *sizes, channels[0]), (*taps, *channels)
+    assert_matches_lax(*shapes, strides, padding, rhs_dilation=dilation)
+
+
+@pytest.mark.parametrize("seed", range(8))
 def test_a_transposed_convolution_is_left_to_xla_only_where_that_is_right(seed, monkeypatch):
     plans, plan = [], choice.plan_transposed
     monkeypatch.setattr(choice, "plan_transposed", lambda *a: plans.append(plan(*a)) or plans[-1])
@@ -179,6 +202,7 @@ def test_highest_precision_keeps_an_infinity_to_its_own_taps_when_transposed():
         ((1, 400_000, 16), (9, 16, 16), 2, "VALID"),  # In bands, which do not divide it.
         ((1, 200_000, 16), (9, 16, 16), 1, "VALID"),
         ((4, 40, 40, 32), (3, 3, 32, 32), 1, "SAME"),
+        ((4, 40, 40, 32), (3, 3, 32, 2), 1, "SAME"),
     ],
 )
 def test_highest_precision_keeps_a_nan_to_its_own_taps_of_the_gradient(x, kernel, stride, padding):
@@ -225,9 +249,10 @@ def test_negative_padding_may_crop_more_than_the_input(force):
     assert_matches_lax((2, 3, 8, 16), (3, 3, 16, 16), (1, 1), [(-4, 6), (1, 1)])
 
 
-def test_a_causal_convolution_never_sees_the_future():
+@pytest.mark.parametrize(("inputs", "outputs"), [(96, 96), (96, 2), (1, 16)])
+def test_a_causal_convolution_never_sees_the_future(inputs, outputs):
     rng = np.random.default_rng(0)
-    x, kernel = normal(rng, 16, 64, 96), normal(rng, 3, 96, 96)
+    x, kernel = normal(rng, 16, 64, inputs), normal(rng, 3, inputs, outputs)
     conv = partial(ops.conv_general_dilated, dimension_numbers=LAYOUTS[1])
     before, after = (conv(x, kernel, [1], [(2, 0)]) for x in (x, x.at[:, 30:].set(jnp.nan)))
     np.testing.assert_array_equal(before[:, :30], after[:, :30])

@@ -22,6 +22,7 @@ _SCRATCH_VALUES = 7 * 2**20
 _CHUNK_VALUES = 2**21  # Less, since the three roles may run at once.
 _BAND_VALUES = 2**18
 _LEAST_SPANS = 4  # Of the kernel in a band, or too much of it would overlap the next.
+_MOST_SHIFTS = 81  # Of a forward pass that adds up one term a tap. More are slow to compile.
 _UNKNOWN_BATCH = 32
 # By the number of taps, the most points at which Winograd's algorithm is accurate enough.
 _MOST_POINTS = {1: 1, 2: 6, 3: 7, 4: 8, 5: 8}
@@ -33,6 +34,7 @@ class Plan(NamedTuple):
     method: Method
     chunk: int  # The most images to take at a time.
     tile: tuple[int, ...] = ()
+    mirrored: bool = False  # Whether the method is applied to `ConvSpec.mirror`.
 
 
 Option = tuple[Work, Plan]
@@ -48,11 +50,9 @@ def plan(role: Role, spec: ConvSpec, batch: int | None) -> Plan:
 
 def plan_together(spec: ConvSpec, batch: int | None) -> Plan | None:
     """For both gradients at once, if that is cheaper than each by its own plan."""
-    batch, roles = batch or _UNKNOWN_BATCH, Role.OUTPUT.operands
-    if spec.groups > 1 or not (options := list(_winograd(roles, spec, batch))):
+    if spec.groups > 1:
         return None
-    cost, together = min((work.cost, each) for work, each in options)
-    return together if cost < sum(_best(role, spec, batch)[0] for role in roles) else None
+    return _apart_or_together(Role.OUTPUT.operands, spec, batch or _UNKNOWN_BATCH)[1]
 
 
 def plan_transposed(spec: ConvSpec, batch: int | None) -> Plan | None:
@@ -82,13 +82,15 @@ def bands(roles: list[Role], spec: ConvSpec, batch: int) -> Bands | None:
     cut = Bands(spec, 2 ** (windows - 1).bit_length())  # A power of two suits tiles and blocks.
     if spec.groups > 1 or cut.count < 3:
         return None
-    cost = cut.count * _least_cost(roles, cut.spec, 1) + Work(copied=len(roles) * values).cost
-    return cut if cost < _least_cost(roles, spec, batch) else None
+    band, whole = _apart_or_together(roles, cut.spec, 1), _apart_or_together(roles, spec, batch)
+    return cut if cut.count * band[0] + Work(copied=len(roles) * values).cost < whole[0] else None
 
 
-def _least_cost(roles: list[Role], spec: ConvSpec, batch: int) -> float:
-    apart = sum(_best(role, spec, batch)[0] for role in roles)
-    return min([apart, *(work.cost for work, _ in _winograd(roles, spec, batch))])
+def _apart_or_together(roles: list[Role], spec: ConvSpec, batch: int) -> tuple[float, Plan | None]:
+    """The least cost of all the roles, and the plan if they share one."""
+    apart = sum(_best(role, spec, batch)[0] for role in roles), None
+    together = ((work.cost, each) for work, each in _winograd(roles, spec, batch))
+    return min([apart, *together], key=lambda option: option[0])
 
 
 def _best(role: Role, spec: ConvSpec, batch: int) -> tuple[float, Plan]:
@@ -108,7 +110,21 @@ def _caution(spec: ConvSpec) -> float:
 
 def _options(role: Role, spec: ConvSpec, batch: int) -> list[Option]:
     direct = {Role.OUTPUT: _forward, Role.INPUT: _input_gradient, Role.KERNEL: _kernel_gradient}
-    return [*direct[role](spec, batch), *_winograd([role], spec, batch)]
+    options = [*direct[role](spec, batch), *_winograd([role], spec, batch)]
+    return [*options, *_mirrored(role, spec, batch)]
+
+
+def _mirrored(role: Role, spec: ConvSpec, batch: int) -> Iterator[Option]:
+    """With few outputs, it is cheaper to take windows of those than of the inputs."""
+    if _phases(spec) > 1 or _taps(spec) == 1 or 2 * spec.outputs > spec.inputs:
+        return
+    if role == Role.OUTPUT and _taps(spec) <= _MOST_SHIFTS:
+        work, each = next(_input_gradient(spec.mirror, batch))
+    elif role == Role.KERNEL and not _exact(spec):  # It pads `dy`, as "split" does.
+        work, each = next(_kernel_gradient(spec.mirror, batch))
+    else:
+        return
+    yield work._replace(flipped=_weights(spec) / batch), each._replace(mirrored=True)
 
 
 def _forward(spec: ConvSpec, batch: int) -> Iterator[Option]:
@@ -118,6 +134,11 @@ def _forward(spec: ConvSpec, batch: int) -> Iterator[Option]:
     if kept and _best(Role.KERNEL, spec, batch)[1] == patches._replace(chunk=batch):
         work = product  # The kernel's gradient copies the same windows.
     yield work, patches
+
+    if spec.inputs == 1 and _taps(spec) <= _MOST_SHIFTS:
+        shifted = reads * in_vectors(spec.outputs)
+        work = Work(shifted=shifted, written=product.written, loops=1 / batch)
+        yield work, Plan("depthwise", batch)
 
     if any(axis.taps > axis.size for axis in spec.axes):
         return  # XLA would compute it a value at a time.

@@ -50,7 +50,7 @@ def _compute(a: Array, b: Array, role: Role, spec: ConvSpec, distributed: bool) 
 
 def _transposed(a: Array, b: Array, role: Role, spec: ConvSpec, distributed: bool) -> Array:
     """A strided convolution run backwards, which skips the holes."""
-    flip, strided = (lambda k: k[::-1, ::-1]) if spec.groups > 1 else _flip, _untransposed(spec)
+    flip, strided = (lambda k: k[::-1, ::-1]) if spec.groups > 1 else _flip, spec.mirror
     if role == Role.KERNEL:
         return flip(_compute(b, a, role, strided, distributed))
     if role == Role.INPUT:
@@ -65,6 +65,11 @@ def _transposed(a: Array, b: Array, role: Role, spec: ConvSpec, distributed: boo
 def _follow(
     plan: choice.Plan, a: Array, b: Array, role: Role, spec: ConvSpec, distributed: bool
 ) -> Array:
+    if plan.mirrored:
+        plan = plan._replace(mirrored=False)
+        if role == Role.KERNEL:
+            return _flip(_follow(plan, b, a, role, spec.mirror, distributed))
+        return _follow(plan, _flip(b), a, Role.INPUT, spec.mirror, distributed)
     images = a if role == Role.OUTPUT else b
     chunk = _chunk(plan, images, distributed)
     if plan.method == "winograd":
@@ -129,21 +134,22 @@ def _bands(roles: list[Role], spec: ConvSpec, images: Array, distributed: bool) 
 def _kernel(
     plan: choice.Plan, role: Role, spec: ConvSpec, whole_batch: bool
 ) -> Callable[..., Array]:
-    kernels: tuple[Callable[..., Array], ...]
-    if plan.method == "depthwise":
+    if spec.groups > 1:
         input_gradient = partial(depthwise.input_gradient, inputs=spec.inputs)
-        kernels = input_gradient, depthwise.kernel_gradient, depthwise.forward
-    else:
-        # Cropping is free where an activation follows, as it does in training.
-        padded = spec.differentiated and role == Role.OUTPUT and spec.outputs > 16
-        patches = partial(direct.forward, padded=padded)
-        forward = direct.builtin_forward if plan.method == "builtin" else patches
-        backward = direct.input_gradient if plan.method == "scatter" else partial(_reverse, forward)
-        gradient = (
-            direct.split_kernel_gradient if plan.method == "split" else direct.kernel_gradient
-        )
-        kernels = backward, partial(gradient, whole_batch=whole_batch), forward
-    return kernels[role]
+        return (input_gradient, depthwise.kernel_gradient, depthwise.forward)[role]
+    if role == Role.KERNEL:
+        f = direct.split_kernel_gradient if plan.method == "split" else direct.kernel_gradient
+        return partial(f, whole_batch=whole_batch)
+    if plan.method == "scatter":
+        return direct.input_gradient
+    # Cropping is free where an activation follows, as it does in training.
+    padded = spec.differentiated and role == Role.OUTPUT and spec.outputs > 16
+    forward: dict[str, Callable[..., Array]] = {
+        "patches": partial(direct.forward, padded=padded),
+        "depthwise": depthwise.forward,
+        "builtin": direct.builtin_forward,
+    }
+    return forward[plan.method] if role == Role.OUTPUT else partial(_reverse, forward[plan.method])
 
 
 def _reverse(forward: Callable[..., Array], kernel: Array, dy: Array, axes: Axes) -> Array:
@@ -158,9 +164,3 @@ def _reverse(forward: Callable[..., Array], kernel: Array, dy: Array, axes: Axes
 
 def _flip(kernel: Array) -> Array:
     return lax.rev(kernel, (0, 1)).swapaxes(2, 3)
-
-
-def _untransposed(spec: ConvSpec) -> ConvSpec:
-    steps = zip(spec.axes, spec.input_dilation, strict=True)
-    axes = tuple(axis.reversed()._replace(stride=step) for axis, step in steps)
-    return spec._replace(axes=axes, input_dilation=(1, 1), inputs=spec.outputs, outputs=spec.inputs)

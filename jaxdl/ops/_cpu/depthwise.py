@@ -22,11 +22,14 @@ _MAX_COLUMNS_SUMMED = 16
 
 
 def forward(x: Array, kernel: Array, axes: Axes) -> Array:
+    """Also a dense convolution of one input channel."""
+
     def term(tap: Tap, padded: Array, kernel: Array) -> Array:
         weights = lax.slice(kernel, (*tap, 0, 0), (*(i + 1 for i in tap), *kernel.shape[2:]))
         return lax.mul(tap_view(padded, axes, tap), weights)
 
-    return long_total(term, all_taps(axes), _padded(x, axes, kernel.shape[-1]), kernel)
+    width = 1 if x.shape[-1] == 1 else kernel.shape[-1]
+    return long_total(term, all_taps(axes), _padded(x, axes, width), kernel)
 
 
 def input_gradient(kernel: Array, dy: Array, axes: Axes, inputs: int) -> Array:

@@ -10,6 +10,7 @@ class Work(NamedTuple):
 
     flops: float = 0
     tile_flops: float = 0  # In Winograd's many small products.
+    shifted: float = 0  # Multiply-adds in a plain loop.
     ragged: float = 0  # Multiplied into outputs that do not fill pairs of vectors.
     rows: float = 0  # Of a product.
     copied: float = 0  # Written to scratch memory and read back.
@@ -40,6 +41,7 @@ class Work(NamedTuple):
 _RATES = Work(
     flops=1,
     tile_flops=0.8 if USES_YNNPACK else 0.95,
+    shifted=5.5,
     ragged=3,
     rows=210,
     copied=41,
