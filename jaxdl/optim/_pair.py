@@ -95,6 +95,7 @@ def map_rule(
         return [update, *(value.astype(slot.dtype) for value, slot in zip(new, old, strict=True))]
 
     check_matches("update", grads, slots[0])
+    rule = jax.jit(rule)  # Traced once for each shape, of which a model has few.
     structure: Any
     leaves, structure = jax.tree.flatten(grads, is_leaf=is_row_sparse)
     results = list(map(apply, leaves, *map(structure.flatten_up_to, slots)))

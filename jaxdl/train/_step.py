@@ -2,7 +2,9 @@
 
 import dataclasses
 import inspect
+from collections import defaultdict
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import jax
@@ -131,9 +133,13 @@ def _dense_computed_once(grad: Any) -> Any:
 
 def _all_finite(value: Array, grads: Tree) -> Array:
     leaves = jax.tree.leaves(grads, is_leaf=ops.is_row_sparse)
-    arrays = (leaf.rows if ops.is_row_sparse(leaf) else leaf for leaf in leaves)
+    alike = defaultdict(list)
+    for index, leaf in enumerate(leaves):
+        array = leaf.rows if ops.is_row_sparse(leaf) else leaf
+        # Each sum is several loops to compile, so the many vectors of one size share theirs.
+        alike[jax.typeof(array) if array.ndim < 2 else index].append(array.astype(wide_type(array)))
     # A sum is not finite if any term is not, and is cheaper than testing each.
-    sums = (array.sum(dtype=wide_type(array)) for array in arrays)
+    sums = (reduce(jnp.add, arrays).sum() for arrays in alike.values())
     return jnp.isfinite(jnp.stack([value, *sums])).all()
 
 
