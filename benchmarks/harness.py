@@ -70,7 +70,7 @@ def _summary(runs):
     return {
         "median_ms": float(np.median(medians)),
         "range_ms": [float(min(low)), float(max(high))],
-        "first_s": float(np.median([run["first_s"] for run in runs])),
+        **{key: float(np.median([run[key] for run in runs])) for key in ("first_s", "compile_s")},
         "peak_mb": max(run["peak_mb"] for run in runs),
         "versions": runs[0]["versions"],
         "device": runs[0].get("device"),

@@ -1,6 +1,7 @@
 """What a workload is, and how a contender times itself."""
 
 import dataclasses
+import sys
 import time
 from collections.abc import Callable
 
@@ -17,6 +18,7 @@ class Measurement:
     first_s: float  # The first call, compilation included.
     samples_ms: list[float]
     check: list[float]  # Numbers that every contender must agree on.
+    compile_s: float = 0  # What JAX spent tracing, lowering and compiling in the first call.
 
 
 @dataclasses.dataclass
@@ -41,8 +43,15 @@ class Stopwatch:
     """Times laps of `units` units of work each. The first lap is reported apart."""
 
     def __init__(self, units=1):
-        self.units, self.laps, self.turns = units, [], 0
+        self.units, self.laps, self.turns, self.compiling = units, [], 0, []
+        if jax := sys.modules.get("jax"):
+            jax.monitoring.register_event_time_span_listener(self._note)
         self.start_turn()
+
+    def _note(self, event, start, end, **_):
+        if "/compile/" in event and not self.laps:
+            outside = [span for span in self.compiling if span[0] < start]  # Traces nest.
+            self.compiling = [*outside, (start, end)]
 
     def start_turn(self):
         self.lap_began = self.turn_began = time.perf_counter()
@@ -62,7 +71,8 @@ class Stopwatch:
 
     def measurement(self, check):
         first, *laps = self.laps
-        return Measurement(first, [1e3 * lap / self.units for lap in laps], check)
+        compiling = sum(end - start for start, end in self.compiling)
+        return Measurement(first, [1e3 * lap / self.units for lap in laps], check, compiling)
 
 
 def measure(run, units=1, check=flat):

@@ -8,12 +8,14 @@ from matplotlib.figure import Figure
 
 from benchmarks.workloads import WORKLOADS, machine
 
+COLUMNS = ["ms (range)", "Relative time", "Of the limit", "First call, s", "Compile, s", "Peak MB"]
+
 
 def table(name, results):
     lines = [
         f"**{name}**: {WORKLOADS[name].description}\n",
-        "| Contender | ms (range) | Relative time | Of the limit | First call, s | Peak MB |",
-        "|---|--:|--:|--:|--:|--:|",
+        f"| Contender | {' | '.join(COLUMNS)} |",
+        "|---|" + "--:|" * len(COLUMNS),
     ]
     lines += [f"| {' | '.join(cells)} |" for cells in rows(name, results)]
     return "\n".join(lines) + "\n"
@@ -24,7 +26,7 @@ def rows(name, results):
     least_ms = 1e3 * max(WORKLOADS[name].flops / flops, WORKLOADS[name].bytes / bandwidth)
     for contender, result in results[name].items():
         if "not_run" in result:
-            yield [contender, f"not run: {result['not_run']}", *[""] * 4]
+            yield [contender, f"not run: {result['not_run']}", *[""] * (len(COLUMNS) - 1)]
             continue
         median, low, high = map(_short, (result["median_ms"], *result["range_ms"]))
         yield [
@@ -33,6 +35,7 @@ def rows(name, results):
             f"{_relative(results[name])[contender]:.2f}",
             f"{least_ms / result['median_ms']:.0%}" if least_ms else "",
             f"{result['first_s']:.1f}",
+            f"{result['compile_s']:.1f}" if result["compile_s"] else "",
             f"{result['peak_mb']:.0f}",
         ]
 

@@ -3,11 +3,12 @@
 Each contender shuffles in its own way, so they must agree on the validation loss only roughly.
 """
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from benchmarks.measure import Measurement, Stopwatch, Workload
+from benchmarks.measure import Stopwatch, Workload
 from benchmarks.workloads import _loops
 
 EPOCHS, BATCH, RATE = 20, 32, 0.01
@@ -98,7 +99,7 @@ def timed(contender, whole):
     watch = Stopwatch()
     loss = run(*arrays, watch.lap)
     epochs = watch.measurement([loss])
-    return Measurement(epochs.first_s, [1e3 * sum(watch.laps)], [loss]) if whole else epochs
+    return replace(epochs, samples_ms=[1e3 * sum(watch.laps)], check=[loss]) if whole else epochs
 
 
 CONTENDERS = {
