@@ -22,7 +22,7 @@ Reduced = tuple[int, ...]
 
 
 def affine(x: Array, mean: Array, gain: Array, bias: Array, reduced: Reduced) -> Array:
-    return _call(affine_p, _affine, (x, mean, jnp.stack([gain, bias])), reduced)
+    return _call(affine_p, _affine, (x, mean, _pair(gain, bias)), reduced)
 
 
 def deviation_sums(x: Array, mean: Array, reduced: Reduced) -> Array:
@@ -33,6 +33,11 @@ def deviation_sums(x: Array, mean: Array, reduced: Reduced) -> Array:
 def rough_sum(x: Array, reduced: Reduced) -> Array:
     """The sum, or on CPU an estimate that is good enough to centre on. It has no derivative."""
     return _call(rough_sum_p, _sum, (x,), reduced)
+
+
+def _pair(first: Array, second: Array) -> Array:
+    """`jnp.stack`, which would refuse a sharded `vmap` axis that only one of them has."""
+    return jnp.stack([jnp.where(is_first, first, second) for is_first in (True, False)])
 
 
 def _call(primitive: Primitive, stock: Any, operands: Sequence[Array], reduced: Reduced) -> Array:
@@ -74,7 +79,7 @@ def _affine_jvp(primals: Sequence[Array], dots: Sequence[Any], reduced: Reduced)
     if isinstance(mean_dot, ad.Zero) and isinstance(coefficients_dot, ad.Zero):
         return y, ad.instantiate_zeros(x_dot) * gain
     # Moving the mean is moving the bias, so that their gradients share one sum.
-    shift = jnp.stack([jnp.zeros_like(gain), ad.instantiate_zeros(mean_dot) * gain])
+    shift = _pair(jnp.zeros_like(gain), ad.instantiate_zeros(mean_dot) * gain)
     dot = affine_p.bind(x, mean, ad.instantiate_zeros(coefficients_dot) - shift, reduced=reduced)
     return y, dot if isinstance(x_dot, ad.Zero) else dot + x_dot * gain
 

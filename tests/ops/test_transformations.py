@@ -43,6 +43,7 @@ def pool(name):
 
 CASES = {
     "few channels": conv((4, 6, 5, 1), (3, 3, 1, 4)),
+    "few outputs": conv((4, 8, 8, 48), (3, 3, 48, 2)),
     "winograd": conv((4, 8, 8, 48), (3, 3, 48, 48)),
     "strided": conv((4, 6, 5, 8), (3, 2, 8, 3), (2, 2)),
     "transposed": conv((4, 3, 3, 2), (3, 2, 2, 3), lhs_dilation=(2, 2)),
@@ -177,6 +178,15 @@ def test_a_sharded_batch_is_never_gathered(case, axis_type):
     text = compiled.as_text()
     assert not re.search("all-gather|all-to-all|collective-permute", text)
     assert f"f32[{','.join(map(str, case.x))}]" not in text
+
+
+def test_vmap_over_an_explicitly_sharded_axis(case):
+    mesh = Mesh(jax.devices("cpu"), "data", axis_types=(AxisType.Explicit,))
+    x, weights = inputs(case)
+    x = jnp.stack([x, 2 * x[::-1]])
+    ours, reference = (gradients(jax.vmap(f, (0, None))) for f in (case.ours, case.reference))
+    args = jax.device_put((x, weights), (NamedSharding(mesh, P("data")), NamedSharding(mesh, P())))
+    assert_close(jax.jit(ours)(*args), jax.jit(reference)(x, weights), 3e-5)
 
 
 def test_shard_map(case):
