@@ -46,6 +46,7 @@ def _round(name, pythons):
                 else:
                     worker = processes.start(pythons[contender], "worker", name, contender)
                     workers[contender] = stack.enter_context(worker)
+                    stack.callback(worker.kill)  # If one fails, the others must not add errors.
                 if result := _turn(workers[contender]):
                     results[contender] = result
     return {contender: results[contender] for contender in pythons}

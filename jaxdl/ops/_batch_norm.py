@@ -133,6 +133,7 @@ def _moments(
     x = x if mask is None else jnp.where(mask, x, centre)
     sums = deviation_sums(x, vary_like(centre, jax.typeof(x)), reduced)
     square, offset = across_devices(sums) / count[None]
+    # Or every loop over x would work out the mean again for each value.
     mean = computed_once(jnp.where(jnp.isinf(centre), centre, centre + offset))
     return mean, jnp.where(jnp.isinf(square), square, jnp.maximum(square - offset**2, 0))
 

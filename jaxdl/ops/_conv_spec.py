@@ -53,7 +53,10 @@ class ConvSpec(NamedTuple):
 
     @property
     def mirror(self) -> "ConvSpec":
-        """The convolution whose input gradient this one is, if this has no stride."""
+        """With the kernel flipped, its input gradient is this convolution, if this has no stride.
+
+        The holes in this one's input become its stride.
+        """
         steps = zip(self.axes, self.input_dilation, strict=True)
         axes = tuple(axis.reversed()._replace(stride=step) for axis, step in steps)
         ones = (1,) * len(axes)

@@ -139,7 +139,7 @@ def test_few_outputs_match_lax(seed, force):
 @pytest.mark.parametrize("channels", [(1, 1), (1, 19), (5, 1)])
 @pytest.mark.parametrize("seed", range(3))
 def test_one_channel_by_shifted_sums_matches_lax(channels, seed, force):
-    force("depthwise")
+    force("shifted")
     rng = np.random.default_rng([seed, *channels])
     sizes, taps, strides, dilation, padding = random_window(rng, 2 if seed else 1, dilate=seed % 2)
     if channels[0] > 1:  # The input's gradient is then the convolution of one channel.

@@ -83,6 +83,20 @@ def test_a_finite_loss_with_an_infinite_gradient_is_skipped():
     assert (logs["loss"], logs["skipped"], after.variables["params"]["bias"]) == (0, True, 0)
 
 
+@pytest.mark.parametrize("spoiled", "abc")
+def test_an_infinite_gradient_is_found_among_vectors_of_one_size(spoiled):
+    class Roots(linen.Module):
+        @linen.compact
+        def __call__(self, x):
+            starts = {name: linen.initializers.constant(name != spoiled) for name in "abc"}
+            return x + sum(jnp.sqrt(self.param(name, f, (2,))).sum() for name, f in starts.items())
+
+    batch = jnp.zeros(2), jnp.zeros(2)
+    state, step = start(Roots(), optim.sgd(0.1), batch, losses.squared_error)
+    logs = step(state, batch)[1]
+    assert (logs["loss"], logs["skipped"]) == (16, True)
+
+
 @pytest.mark.parametrize("frozen", [["body", "norm"], lambda path: not path.startswith("head")])
 def test_frozen_parts_keep_their_weights_and_use_their_running_statistics(frozen):
     model = Net(dropout=0)

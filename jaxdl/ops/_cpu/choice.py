@@ -27,7 +27,7 @@ _UNKNOWN_BATCH = 32
 # By the number of taps, the most points at which Winograd's algorithm is accurate enough.
 _MOST_POINTS = {1: 1, 2: 6, 3: 7, 4: 8, 5: 8}
 
-Method = Literal["depthwise", "winograd", "patches", "scatter", "split", "builtin"]
+Method = Literal["shifted", "winograd", "patches", "scatter", "split", "builtin"]
 
 
 class Plan(NamedTuple):
@@ -44,7 +44,7 @@ def plan(role: Role, spec: ConvSpec, batch: int | None) -> Plan:
     batch = batch or _UNKNOWN_BATCH
     if spec.groups > 1:
         sums = _windows(spec) * _taps(spec) * spec.outputs // 8
-        return Plan("depthwise", _chunk(sums, 0, batch) if role == Role.KERNEL else batch)
+        return Plan("shifted", _chunk(sums, 0, batch) if role == Role.KERNEL else batch)
     return _best(role, spec, batch)[1]
 
 
@@ -119,9 +119,9 @@ def _mirrored(role: Role, spec: ConvSpec, batch: int) -> Iterator[Option]:
     if _phases(spec) > 1 or _taps(spec) == 1 or 2 * spec.outputs > spec.inputs:
         return
     if role == Role.OUTPUT and _taps(spec) <= _MOST_SHIFTS:
-        work, each = next(_input_gradient(spec.mirror, batch))
+        work, each = _scatter(spec.mirror, batch)
     elif role == Role.KERNEL and not _exact(spec):  # It pads `dy`, as "split" does.
-        work, each = next(_kernel_gradient(spec.mirror, batch))
+        work, each = _contracted_patches(spec.mirror, batch)
     else:
         return
     yield work._replace(flipped=_weights(spec) / batch), each._replace(mirrored=True)
@@ -138,7 +138,7 @@ def _forward(spec: ConvSpec, batch: int) -> Iterator[Option]:
     if spec.inputs == 1 and _taps(spec) <= _MOST_SHIFTS:
         shifted = reads * in_vectors(spec.outputs)
         work = Work(shifted=shifted, written=product.written, loops=1 / batch)
-        yield work, Plan("depthwise", batch)
+        yield work, Plan("shifted", batch)
 
     if any(axis.taps > axis.size for axis in spec.axes):
         return  # XLA would compute it a value at a time.
@@ -159,11 +159,7 @@ def _forward(spec: ConvSpec, batch: int) -> Iterator[Option]:
 
 
 def _input_gradient(spec: ConvSpec, batch: int) -> Iterator[Option]:
-    product, patches = _spread(spec, batch), _patch_values(spec)
-    runs = _windows(spec) * _taps(spec) * (patches > 0)
-    work = product._replace(scattered=patches, runs=runs, spilled=_spilled(patches))
-    scratch = patches and patches + int(product.written)
-    yield work, Plan("scatter", _chunk(scratch, _weights(spec), batch))
+    yield _scatter(spec, batch)
 
     # As a convolution. Zeros fill its kernel up to whole strides, and would spread an infinity.
     filled = any(axis.taps % axis.stride for axis in spec.axes)
@@ -180,22 +176,36 @@ def _input_gradient(spec: ConvSpec, batch: int) -> Iterator[Option]:
 
 
 def _kernel_gradient(spec: ConvSpec, batch: int) -> Iterator[Option]:
+    yield _contracted_patches(spec, batch)
+
     rows, columns = spec.axes
-    windows, width = _windows(spec), _taps(spec) * spec.inputs
-
-    def product(*widths: int) -> Work:
-        flops = 2 * windows * min(widths) * in_vectors(max(widths))
-        weights = _weights(spec) / batch
-        return Work(flops, transposed=windows * sum(widths), weights=weights, loops=1 / batch)
-
-    yield _with_patches(product(width, spec.outputs), spec, batch)
     # It pads `dy` with zeros, which would spread an infinity.
     if rows.stride == 1 and min(rows.taps, columns.taps) > 1 and not _exact(spec):
         widths = columns.taps * spec.inputs, rows.taps * spec.outputs
-        copied, runs = windows * sum(widths), windows * (rows.taps + columns.taps)
-        work = product(*widths)._replace(copied=copied, runs=runs, spilled=_spilled(copied))
-        work = work._replace(rearranged=work.weights, loops=3 / batch)
+        copied, runs = _windows(spec) * sum(widths), _windows(spec) * (rows.taps + columns.taps)
+        work = _contraction(widths, spec, batch)._replace(copied=copied, runs=runs)
+        work = work._replace(spilled=_spilled(copied), rearranged=work.weights, loops=3 / batch)
         yield work, Plan("split", _chunk(copied, _weights(spec), batch))
+
+
+def _scatter(spec: ConvSpec, batch: int) -> Option:
+    product, patches = _spread(spec, batch), _patch_values(spec)
+    runs = _windows(spec) * _taps(spec) * (patches > 0)
+    work = product._replace(scattered=patches, runs=runs, spilled=_spilled(patches))
+    scratch = patches and patches + int(product.written)
+    return work, Plan("scatter", _chunk(scratch, _weights(spec), batch))
+
+
+def _contracted_patches(spec: ConvSpec, batch: int) -> Option:
+    widths = _taps(spec) * spec.inputs, spec.outputs
+    return _with_patches(_contraction(widths, spec, batch), spec, batch)
+
+
+def _contraction(widths: tuple[int, int], spec: ConvSpec, batch: int) -> Work:
+    """Of two matrices with a row for each window, which gives the kernel's gradient."""
+    flops = 2 * _windows(spec) * min(widths) * in_vectors(max(widths))
+    transposed, weights = _windows(spec) * sum(widths), _weights(spec) / batch
+    return Work(flops, transposed=transposed, weights=weights, loops=1 / batch)
 
 
 def _product(spec: ConvSpec, batch: int) -> Work:

@@ -10,6 +10,7 @@ from jax import Array, lax
 
 from jaxdl.ops._cpu.loops import own_loop
 
+# Wrapping a negative start would turn a plain copy into a slower loop.
 _IN_RANGE: dict[str, Any] = {"allow_negative_indices": False}
 
 

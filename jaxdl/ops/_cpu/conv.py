@@ -146,7 +146,7 @@ def _kernel(
     padded = spec.differentiated and role == Role.OUTPUT and spec.outputs > 16
     forward: dict[str, Callable[..., Array]] = {
         "patches": partial(direct.forward, padded=padded),
-        "depthwise": depthwise.forward,
+        "shifted": depthwise.forward,
         "builtin": direct.builtin_forward,
     }
     return forward[plan.method] if role == Role.OUTPUT else partial(_reverse, forward[plan.method])

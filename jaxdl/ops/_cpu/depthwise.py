@@ -28,7 +28,7 @@ def forward(x: Array, kernel: Array, axes: Axes) -> Array:
         weights = lax.slice(kernel, (*tap, 0, 0), (*(i + 1 for i in tap), *kernel.shape[2:]))
         return lax.mul(tap_view(padded, axes, tap), weights)
 
-    width = 1 if x.shape[-1] == 1 else kernel.shape[-1]
+    width = 1 if x.shape[-1] == 1 else kernel.shape[-1]  # One channel broadcasts without a copy.
     return long_total(term, all_taps(axes), _padded(x, axes, width), kernel)
 
 
@@ -67,6 +67,6 @@ def kernel_gradient(x: Array, dy: Array, axes: Axes) -> Array:
     return sums.sum((0, 1, 2))[:, :, None]
 
 
-def _padded(x: Array, axes: Axes, outputs: int) -> Array:
-    """With each channel repeated for every output that reads it."""
-    return pad_to_reach(jnp.repeat(x, outputs // x.shape[-1], axis=-1), axes)
+def _padded(x: Array, axes: Axes, width: int) -> Array:
+    """With each channel repeated, up to `width` in all."""
+    return pad_to_reach(jnp.repeat(x, width // x.shape[-1], axis=-1), axes)

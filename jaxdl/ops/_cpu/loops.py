@@ -5,6 +5,7 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 
 import jax
+import numpy as np
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
@@ -29,7 +30,9 @@ def own_loop(f: Callable[..., Array], *operands: Any) -> Array:
     shapes = []
 
     def squeezed(*arrays: Any) -> Array:
-        result = f(*jax.tree.map(lambda array, like: array.reshape(like.shape), arrays, operands))
+        result = f(
+            *jax.tree.map(lambda array, like: array.reshape(np.shape(like)), arrays, operands)
+        )
         shapes.append(result.shape)
         return _squeeze(result)
 
@@ -39,7 +42,8 @@ def own_loop(f: Callable[..., Array], *operands: Any) -> Array:
 
 
 def _squeeze(x: Array) -> Array:
-    return x.reshape([size for size in x.shape if size != 1])  # `squeeze` refuses symbolic sizes.
+    """`jnp.squeeze`, for symbolic sizes too."""
+    return lax.reshape(x, [size for size in np.shape(x) if size != 1])
 
 
 def stored(x: Array, after: Array | None = None) -> Array:

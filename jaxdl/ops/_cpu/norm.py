@@ -37,10 +37,11 @@ def sums(*terms: Array) -> Array:
     length = next(
         (n for n in range(_LONGEST_RUN, 3, -1) if pixels % n == 0), min(pixels, _LONGEST_RUN)
     )
-    padding = [(0, 0), (0, -pixels % length), (0, 0)]
+    count = -(-pixels // length)
+    padding = [(0, 0), (0, count * length - pixels), (0, 0)]
     flat = (jnp.pad(term.reshape(batch, pixels, channels), padding) for term in terms)
     # Pixels far apart are added, so that memory is read as a few steady streams.
-    runs = [each.reshape(batch, length, -(-pixels // length), channels) for each in flat]
+    runs = [each.reshape(batch, length, count, channels) for each in flat]
     zeros = [np.zeros((), term.dtype) for term in terms]
     run_sums = lax.reduce(runs, zeros, lambda a, b: list(map(lax.add, a, b)), (1,))
     totals = jnp.stack([each.sum((0, 1)) for each in run_sums])
