@@ -1,6 +1,10 @@
 """How a window slides over an array, for convolution and pooling alike."""
 
+from collections.abc import Callable
 from typing import NamedTuple
+
+import numpy as np
+from jax import Array, lax
 
 
 class Axis(NamedTuple):
@@ -33,6 +37,18 @@ class Axis(NamedTuple):
 
 
 Axes = tuple[Axis, ...]
+
+
+def reduce_window(x: Array, axes: Axes, initial: float, combine: Callable[..., Array]) -> Array:
+    """XLA's own pooling of a (batch, *spatial, channels) array."""
+    return lax.reduce_window(
+        x,
+        np.array(initial, x.dtype),
+        combine,
+        (1, *(axis.taps for axis in axes), 1),
+        (1, *(axis.stride for axis in axes), 1),
+        ((0, 0), *((axis.low, axis.high) for axis in axes), (0, 0)),
+    )
 
 
 def is_static(*sizes: object) -> bool:

@@ -20,18 +20,18 @@ from jax.interpreters import ad, batching
 from jaxdl._arrays import wide_type
 from jaxdl.ops._cpu import pool as cpu
 from jaxdl.ops._cpu.loops import MAX_TERMS
-from jaxdl.ops._geometry import Axes
+from jaxdl.ops._geometry import Axes, reduce_window
 from jaxdl.ops._primitive import fold_into_batch, leading_axis, platform_primitive, transpose_linear
 
 
 def stock_max(x: Array, axes: Axes) -> Array:
     lowest = jnp.iinfo(x.dtype).min if jnp.issubdtype(x.dtype, jnp.integer) else -np.inf
-    return cpu.reduce_window(x, axes, lowest, lax.max)
+    return reduce_window(x, axes, lowest, lax.max)
 
 
 def stock_sum(x: Array, axes: Axes, transposed: bool = False) -> Array:
     if not transposed:
-        return cpu.reduce_window(x, axes, 0, lax.add)
+        return reduce_window(x, axes, 0, lax.add)
     shape = (x.shape[0], *(axis.size for axis in axes), x.shape[-1])
     return transpose_linear(partial(stock_sum, axes=axes), shape, x)
 

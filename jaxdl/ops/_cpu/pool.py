@@ -5,7 +5,6 @@ from functools import reduce
 from math import prod
 
 import jax.numpy as jnp
-import numpy as np
 from jax import Array, lax
 
 from jaxdl.ops._cpu.loops import long_total, own_loop, stored, total
@@ -19,7 +18,7 @@ from jaxdl.ops._cpu.windows import (
     tap_line,
     tap_view,
 )
-from jaxdl.ops._geometry import Axes, is_static
+from jaxdl.ops._geometry import Axes, is_static, reduce_window
 
 
 def window_max(x: Array, axes: Axes) -> Array:
@@ -59,18 +58,6 @@ def window_sum_transposed(dy: Array, axes: Axes) -> Array:
         return jnp.where(reads, take(dy, *window), 0)
 
     return long_total(term, reader_keys(axes), dy)
-
-
-def reduce_window(x: Array, axes: Axes, initial: float, combine: Callable[..., Array]) -> Array:
-    """XLA's own, which is also what other platforms run."""
-    return lax.reduce_window(
-        x,
-        np.array(initial, x.dtype),
-        combine,
-        (1, *(axis.taps for axis in axes), 1),
-        (1, *(axis.stride for axis in axes), 1),
-        ((0, 0), *((axis.low, axis.high) for axis in axes), (0, 0)),
-    )
 
 
 def _reduce_by_axis(x: Array, axes: Axes, combine: Callable[..., Array], fill: float) -> Array:
