@@ -11,6 +11,7 @@ from jax import Array, lax
 
 from jaxdl._arrays import wide_type
 from jaxdl.ops._cpu.loops import own_loop
+from jaxdl.ops._prefetch import has_short_rows, prefetched
 
 _UNSET = 2**31 - 1
 
@@ -49,12 +50,14 @@ class RowSparse:
     def gather(self, table: Array) -> Array:
         """The rows of `table` at these ids; some other row for an id outside it."""
 
-        def flat(table: Array, ids: Array) -> Array:
-            return table.at[ids].get(mode="clip", wrap_negative_indices=False).ravel()
+        def take(table: Array, ids: Array) -> Array:
+            rows = table.at[ids].get(mode="clip", wrap_negative_indices=False)
+            # In a loop over short rows, LLVM may vectorise across them, which is far slower.
+            return rows.ravel() if has_short_rows(table) else rows
 
-        # Given a loop over short rows, LLVM vectorises across them, which is three times slower.
-        rows = lax.platform_dependent(table, self.ids, cpu=partial(own_loop, flat), default=flat)
-        return rows.reshape(*jnp.shape(self.ids), *table.shape[1:])
+        ids = prefetched(table, jnp.asarray(self.ids))
+        rows = lax.platform_dependent(table, ids, cpu=partial(own_loop, take), default=take)
+        return rows.reshape(*ids.shape, *table.shape[1:])
 
     def summed(self) -> "RowSparse":
         """The same value with distinct ids: repeats are added to the first, and get id -1."""
