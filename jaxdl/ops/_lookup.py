@@ -12,7 +12,6 @@ from jax import Array
 from jax.extend.core import get_opaque_trace_state
 from jax.typing import ArrayLike
 
-from jaxdl.ops._prefetch import prefetched
 from jaxdl.ops._row_sparse import RowSparse
 
 
@@ -124,4 +123,4 @@ def _sparse_lookups(
 
 
 def _take(table: Array, ids: Array) -> Array:
-    return table.at[prefetched(table, ids)].get(mode="fill", wrap_negative_indices=False)
+    return table.at[ids].get(mode="fill", wrap_negative_indices=False)

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Sequence
 from functools import partial
+from math import prod
 from typing import Any, Self
 
 import jax
@@ -10,8 +11,7 @@ import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxdl._arrays import wide_type
-from jaxdl.ops._cpu.loops import own_loop
-from jaxdl.ops._prefetch import has_short_rows, prefetched
+from jaxdl.ops._cpu.loops import MIN_READS, own_loop
 
 _UNSET = 2**31 - 1
 
@@ -52,12 +52,11 @@ class RowSparse:
 
         def take(table: Array, ids: Array) -> Array:
             rows = table.at[ids].get(mode="clip", wrap_negative_indices=False)
-            # In a loop over short rows, LLVM may vectorise across them, which is far slower.
-            return rows.ravel() if has_short_rows(table) else rows
+            # Given a loop over short rows, LLVM vectorises across them, which is far slower.
+            return rows.ravel() if prod(table.shape[1:]) < MIN_READS else rows
 
-        ids = prefetched(table, jnp.asarray(self.ids))
-        rows = lax.platform_dependent(table, ids, cpu=partial(own_loop, take), default=take)
-        return rows.reshape(*ids.shape, *table.shape[1:])
+        rows = lax.platform_dependent(table, self.ids, cpu=partial(own_loop, take), default=take)
+        return rows.reshape(*jnp.shape(self.ids), *table.shape[1:])
 
     def summed(self) -> "RowSparse":
         """The same value with distinct ids: repeats are added to the first, and get id -1."""
