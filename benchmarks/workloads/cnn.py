@@ -3,6 +3,7 @@
 Contenders must agree on their initial logits and on the mean loss of the first epoch.
 """
 
+import os
 from functools import partial
 
 import numpy as np
@@ -24,11 +25,20 @@ def linen_check(model, variables, network):
     return partial(numbers, jax.jit(model.apply)(variables, network.images(2)))
 
 
-def with_jaxdl(network, own_loop=False):
+def every_device():
+    """A mesh in which each core of a CPU is a device."""
+    import jax
+
+    jax.config.update("jax_num_cpu_devices", os.cpu_count())
+    return jax.make_mesh((jax.device_count(),), ("data",))
+
+
+def with_jaxdl(network, own_loop=False, on_mesh=False):
     import jax
 
     from jaxdl import losses, optim, train
 
+    mesh = every_device() if on_mesh else None
     model, variables = _builders.in_jaxdl(network)
     check = linen_check(model, variables, network)
     loss, optimizer = losses.softmax_cross_entropy_with_integer_labels, optim.adam(RATE)
@@ -38,7 +48,7 @@ def with_jaxdl(network, own_loop=False):
         step = jax.jit(train.make_step(model, optimizer, loss), donate_argnums=0)
         return measure(_loops.jax_epoch(step, state, batches), network.steps, check)
     options = {"loss": loss, "optimizer": optimizer, "variables": variables, "shuffle": False}
-    options["batch_size"] = network.batch_size
+    options |= {"batch_size": network.batch_size, "mesh": mesh}
     return _loops.time_fit(model, network.data(), network.steps, check, **options)
 
 
@@ -81,6 +91,7 @@ def with_torch(network, compiled=False):
 def workload(name, network):
     contenders = {
         "jaxdl fit": with_jaxdl,
+        "jaxdl fit, mesh": partial(with_jaxdl, on_mesh=True),
         "jaxdl step": partial(with_jaxdl, own_loop=True),
         "Flax + optax": with_flax,
         "PyTorch": with_torch,

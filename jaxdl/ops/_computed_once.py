@@ -7,7 +7,7 @@ from jax.interpreters import ad, batching
 from jaxdl.ops._cpu.loops import stored
 from jaxdl.ops._primitive import platform_primitive
 
-_once_p = platform_primitive("computed_once", lambda x: x, lambda x, distributed: stored(x))
+_once_p = platform_primitive("computed_once", lambda x: x, lambda x, devices: stored(x))
 ad.deflinear2(_once_p, lambda cotangent, _: [cotangent])
 batching.defvectorized(_once_p)
 

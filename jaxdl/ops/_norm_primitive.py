@@ -58,7 +58,7 @@ def _sums(*operands: Array, reduced: Reduced) -> Array:
     return jnp.stack([_sum(term, reduced) for term in _terms(*operands)])
 
 
-def _sums_on_cpu(*operands: Array, reduced: Reduced, distributed: bool) -> Array:
+def _sums_on_cpu(*operands: Array, reduced: Reduced, devices: int) -> Array:
     if cpu.supports(operands[0], reduced):
         return cpu.sums(*_terms(*operands))
     return _sums(*operands, reduced=reduced)
@@ -68,7 +68,7 @@ def _sum(x: Array, reduced: Reduced) -> Array:
     return x.sum(reduced, keepdims=True)
 
 
-def _rough_sum_on_cpu(x: Array, reduced: Reduced, distributed: bool) -> Array:
+def _rough_sum_on_cpu(x: Array, reduced: Reduced, devices: int) -> Array:
     return cpu.rough_sum(x) if cpu.supports(x, reduced) else _sum(x, reduced)
 
 

@@ -51,7 +51,7 @@ def _pool_primitive(
 ) -> Primitive:
     """`unrolled` gives the most values that one loop reads, from the window's sides."""
 
-    def on_cpu(*operands: Array, axes: Axes, distributed: bool, **params: bool) -> Array:
+    def on_cpu(*operands: Array, axes: Axes, devices: int, **params: bool) -> Array:
         kernel = backward if backward and params["transposed"] else forward
         if kernel is not cpu.window_sum_transposed and unrolled(a.taps for a in axes) > MAX_TERMS:
             return stock(*operands, axes=axes, **params)

@@ -6,6 +6,7 @@ A primitive is the one way to give an operation hand-written gradients and still
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from math import prod
 from typing import Any
 
 import jax
@@ -21,7 +22,7 @@ def platform_primitive(
 ) -> Primitive:
     """A primitive that means `stock(*operands, **params)`, and is computed by `cpu` on CPU.
 
-    `cpu` is also told whether the program spans several devices, as `distributed`. With `several`,
+    `cpu` is also told how many `devices` the compiler may spread the operands over. With `several`,
     both return a list of arrays.
     """
 
@@ -30,8 +31,7 @@ def platform_primitive(
         return results if several else results[0]
 
     def lower_for_cpu(ctx: mlir.LoweringRuleContext, *operands: Any, **params: Any) -> Any:
-        distributed = getattr(ctx.module_context.axis_context, "num_devices", None) != 1
-        tuned = partial(cpu, distributed=distributed) if cpu else stock
+        tuned = partial(cpu, devices=_devices(ctx.module_context.axis_context)) if cpu else stock
         return mlir.lower_fun(tuned, several)(ctx, *operands, **params)
 
     primitive = Primitive(f"jaxdl_{name}")
@@ -41,6 +41,13 @@ def platform_primitive(
     mlir.register_lowering(primitive, mlir.lower_fun(stock, several))
     mlir.register_lowering(primitive, lower_for_cpu, platform="cpu")
     return primitive
+
+
+def _devices(context: mlir.AxisContext) -> int:
+    if isinstance(context, mlir.ShardingContext):
+        return context.num_devices
+    # Under `shard_map`, an operand is already one device's part along the mapped axes.
+    return prod(n for axis, n in context.mesh.shape.items() if axis not in context.manual_axes)
 
 
 def call_sharded(f: Callable[..., Array], result: Any, *operands: Array) -> Array:

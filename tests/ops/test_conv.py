@@ -1,4 +1,5 @@
 import inspect
+import re
 from functools import partial
 
 import jax
@@ -6,6 +7,8 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 from jax import lax
+from jax.sharding import AxisType, Mesh, NamedSharding
+from jax.sharding import PartitionSpec as P
 
 from jaxdl import ops
 from jaxdl.ops._cpu import choice
@@ -274,7 +277,7 @@ def test_extreme_shapes_match_lax(x, kernel, strides, options):
     assert_matches_lax(x, kernel, strides, "SAME", **options)
 
 
-@pytest.mark.parametrize(
+CHUNKED = pytest.mark.parametrize(
     ("method", "stride"),
     [
         ("patches", 2),
@@ -285,10 +288,50 @@ def test_extreme_shapes_match_lax(x, kernel, strides, options):
         ("together", 2),
     ],
 )
+
+
+@CHUNKED
 @pytest.mark.parametrize("batch", [6, 7])
 def test_a_batch_in_chunks_of_three(method, stride, batch, force):
     force(method, chunk=3)
     assert_matches_lax((batch, 12, 15, 9), (3, 3, 9, 11), (stride, stride), "SAME")
+
+
+def assert_loops_on_each_device(how, x_shape, kernel_shape, stride):
+    """With the batch sharded, the result is lax's and no image changes device."""
+    axis_type = AxisType.Explicit if how == "explicit" else AxisType.Auto
+    mesh, specs = Mesh(jax.devices("cpu"), "data", axis_types=(axis_type,)), (P("data"), P())
+    rng = np.random.default_rng(0)
+    args = normal(rng, *x_shape), normal(rng, *kernel_shape)
+    options = {"window_strides": (stride, stride), "padding": "SAME"}
+    ours, theirs = (
+        partial(f, dimension_numbers=LAYOUTS[2], **options)
+        for f in (ops.conv_general_dilated, lax.conv_general_dilated)
+    )
+    if how == "shard_map":
+        ours = jax.shard_map(ours, mesh=mesh, in_specs=specs, out_specs=specs[0])
+
+    def both_passes(f, *args):
+        y, pull_back = jax.vjp(f, *args)
+        return y, pull_back(y)
+
+    placed = jax.device_put(args, tuple(NamedSharding(mesh, spec) for spec in specs))
+    compiled = jax.jit(partial(both_passes, ours)).lower(*placed).compile()
+    assert_close(compiled(*placed), both_passes(theirs, *args))
+    assert " while(" in compiled.as_text()
+    assert not re.search("all-gather|all-to-all|collective-permute", compiled.as_text())
+
+
+@CHUNKED
+@pytest.mark.parametrize("how", ["auto", "explicit", "shard_map"])
+def test_a_sharded_batch_in_chunks_of_three(method, stride, how, force):
+    force(method, chunk=3)
+    assert_loops_on_each_device(how, (14, 12, 15, 9), (3, 3, 9, 11), stride)
+
+
+def test_large_images_in_bands_under_shard_map(monkeypatch):
+    monkeypatch.setattr(choice, "bands", lambda _, spec, n: Bands(spec, 4) if n > 1 else None)
+    assert_loops_on_each_device("shard_map", (4, 18, 7, 5), (3, 3, 5, 6), 1)
 
 
 @pytest.mark.parametrize("kind", ["plain", "transposed", "together"])

@@ -126,6 +126,12 @@ def test_a_dense_optimizer_given_a_sparse_gradient_by_hand(optimizer):
     assert_close(got, want)
 
 
+@pytest.mark.parametrize("row", [(), (16,), (100,), (12, 9)])
+def test_gathered_rows_are_those_of_numpy(row):
+    table, ids = np.random.default_rng(0).random((9, *row), np.float32), np.array([[8, 0], [3, 8]])
+    np.testing.assert_array_equal(RowSparse(ids, table[ids]).gather(jnp.asarray(table)), table[ids])
+
+
 def test_repeated_ids_are_summed_first_and_other_rows_are_untouched():
     table, optimizer = normal(np.random.default_rng(0), 5, 1), optim.adagrad(0.1, 0, 0)
     gradient = RowSparse(jnp.array([1, 1, 3, -1, 5]), jnp.ones((5, 1)))

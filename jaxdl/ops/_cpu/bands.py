@@ -4,11 +4,13 @@ import dataclasses
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+import jax
 import jax.numpy as jnp
 from jax import Array, lax
 
 from jaxdl.ops._conv_spec import ConvSpec, Role
 from jaxdl.ops._cpu.loops import stored
+from jaxdl.ops._primitive import vary_like
 
 # Lines outside the image read as padding, and are not written.
 _OUTSIDE: dict[str, Any] = {"mode": "fill", "wrap_negative_indices": False}
@@ -43,7 +45,7 @@ class Bands:
             return [self._add(*each, index) for each in zip(totals, parts, wanted, strict=True)]
 
         images = given[Role.OUTPUT if Role.OUTPUT in given else Role.INPUT]
-        zero = stored(jnp.zeros((), images.dtype), after=images)
+        zero = stored(vary_like(jnp.zeros((), images.dtype), jax.typeof(images)), after=images)
         zeros = [jnp.full(self.whole.shape(role, len(images)), zero) for role in wanted]
         return lax.fori_loop(0, len(images) * self.count, step, zeros)
 

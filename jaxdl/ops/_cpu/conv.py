@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from math import gcd
 from typing import Any
 
 import jax.numpy as jnp
@@ -11,7 +12,7 @@ from jaxdl._arrays import wide_type
 from jaxdl.ops._conv_spec import ConvSpec, Role
 from jaxdl.ops._cpu import choice, depthwise, direct, polyphase, winograd
 from jaxdl.ops._cpu.bands import Bands
-from jaxdl.ops._cpu.chunks import Results, in_chunks
+from jaxdl.ops._cpu.chunks import Chunks, Results, in_chunks
 from jaxdl.ops._cpu.loops import stored
 from jaxdl.ops._geometry import Axes, Axis, is_static
 
@@ -24,14 +25,12 @@ def supports(spec: ConvSpec) -> bool:
     return all(axis.stride == 1 for axis in spec.axes) and spec.groups in (1, spec.outputs)
 
 
-def compute(
-    a: Array, b: Array, *, role: Role, spec: ConvSpec, dtype: Any, distributed: bool
-) -> Array:
+def compute(a: Array, b: Array, *, role: Role, spec: ConvSpec, dtype: Any, devices: int) -> Array:
     wide = wide_type(spec.output_dtype)
-    return _compute(a.astype(wide), b.astype(wide), role, spec, distributed).astype(dtype)
+    return _compute(a.astype(wide), b.astype(wide), role, spec, devices).astype(dtype)
 
 
-def _compute(a: Array, b: Array, role: Role, spec: ConvSpec, distributed: bool) -> Array:
+def _compute(a: Array, b: Array, role: Role, spec: ConvSpec, devices: int) -> Array:
     arrays = dict(zip(role.operands, (a, b), strict=True))
     if len(spec.axes) == 1:
         dims = {Role.INPUT: 1, Role.KERNEL: 0, Role.OUTPUT: 1}
@@ -39,107 +38,102 @@ def _compute(a: Array, b: Array, role: Role, spec: ConvSpec, distributed: bool) 
             axes=(Axis(1, 1), *spec.axes), input_dilation=(1, *spec.input_dilation)
         )
         a, b = (jnp.expand_dims(array, dims[other]) for other, array in arrays.items())
-        return _compute(a, b, role, spec, distributed).squeeze(dims[role])
+        return _compute(a, b, role, spec, devices).squeeze(dims[role])
     if max(spec.input_dilation) > 1:
-        return _transposed(a, b, role, spec, distributed)
+        return _transposed(a, b, role, spec, devices)
     images = a if role == Role.OUTPUT else b
-    if bands := _bands([role], spec, images, distributed):
-        return bands.run(lambda a, b: [_compute(a, b, role, bands.spec, False)], arrays, [role])[0]
-    return _follow(choice.plan(role, spec, _known_batch(images)), a, b, role, spec, distributed)
+    if bands := _bands([role], spec, images, devices):
+        return bands.run(lambda a, b: [_compute(a, b, role, bands.spec, 1)], arrays, [role])[0]
+    return _follow(
+        choice.plan(role, spec, _local_batch(images, devices)), a, b, role, spec, devices
+    )
 
 
-def _transposed(a: Array, b: Array, role: Role, spec: ConvSpec, distributed: bool) -> Array:
+def _transposed(a: Array, b: Array, role: Role, spec: ConvSpec, devices: int) -> Array:
     """A strided convolution run backwards, which skips the holes."""
     flip, strided = (lambda k: k[::-1, ::-1]) if spec.groups > 1 else _flip, spec.mirror
     if role == Role.KERNEL:
-        return flip(_compute(b, a, role, strided, distributed))
+        return flip(_compute(b, a, role, strided, devices))
     if role == Role.INPUT:
-        return _compute(b, flip(a), Role.OUTPUT, strided, distributed)
-    if _bands([Role.INPUT], strided, a, distributed):
-        return _compute(flip(b), a, Role.INPUT, strided, distributed)
-    if plan := choice.plan_transposed(strided, _known_batch(a)):
-        return _follow(plan, flip(b), a, Role.INPUT, strided, distributed)
+        return _compute(b, flip(a), Role.OUTPUT, strided, devices)
+    if _bands([Role.INPUT], strided, a, devices):
+        return _compute(flip(b), a, Role.INPUT, strided, devices)
+    if plan := choice.plan_transposed(strided, _local_batch(a, devices)):
+        return _follow(plan, flip(b), a, Role.INPUT, strided, devices)
     return direct.builtin_forward(a, b, spec.axes, spec.input_dilation)
 
 
 def _follow(
-    plan: choice.Plan, a: Array, b: Array, role: Role, spec: ConvSpec, distributed: bool
+    plan: choice.Plan, a: Array, b: Array, role: Role, spec: ConvSpec, devices: int
 ) -> Array:
     if plan.mirrored:
         plan = plan._replace(mirrored=False)
         if role == Role.KERNEL:
-            return _flip(_follow(plan, b, a, role, spec.mirror, distributed))
-        return _follow(plan, _flip(b), a, Role.INPUT, spec.mirror, distributed)
+            return _flip(_follow(plan, b, a, role, spec.mirror, devices))
+        return _follow(plan, _flip(b), a, Role.INPUT, spec.mirror, devices)
     images = a if role == Role.OUTPUT else b
-    chunk = _chunk(plan, images, distributed)
+    chunks = _chunks(plan, images, devices)
     if plan.method == "winograd":
         if role == Role.OUTPUT:
-            return winograd.forward(a, b, spec.axes, plan.tile, chunk)
+            return winograd.forward(a, b, spec.axes, plan.tile, chunks)
         x, kernel = (a, None) if role == Role.KERNEL else (None, a)
-        dx, dkernel = winograd.gradients(x, kernel, b, spec.axes, plan.tile, chunk)
+        dx, dkernel = winograd.gradients(x, kernel, b, spec.axes, plan.tile, chunks)
         return dkernel if role == Role.KERNEL else dx
-    f = partial(_kernel(plan, role, spec, whole_batch=chunk is None), axes=spec.axes)
+    f = partial(_kernel(plan, role, spec, shards=chunks and chunks.shards), axes=spec.axes)
     if role == Role.KERNEL:
-        return in_chunks(lambda x, dy: Results(total=f(x, dy)), [a, b], chunk).total
+        return in_chunks(lambda x, dy: Results(total=f(x, dy)), [a, b], chunks).total
     with_kernel = partial(f, a) if role == Role.INPUT else lambda x: f(x, b)
-    return in_chunks(lambda images: Results(with_kernel(images)), [images], chunk).images
+    return in_chunks(lambda images: Results(with_kernel(images)), [images], chunks).images
 
 
-def gradients(
-    x: Array, kernel: Array, dy: Array, *, spec: ConvSpec, distributed: bool
-) -> list[Array]:
+def gradients(x: Array, kernel: Array, dy: Array, *, spec: ConvSpec, devices: int) -> list[Array]:
     """Those of the input and the kernel, which Winograd's algorithm can take together."""
     wide = wide_type(spec.output_dtype)
-    dx, dkernel = _gradients(
-        x.astype(wide), kernel.astype(wide), dy.astype(wide), spec, distributed
-    )
+    dx, dkernel = _gradients(x.astype(wide), kernel.astype(wide), dy.astype(wide), spec, devices)
     return [dx.astype(x.dtype), dkernel.astype(kernel.dtype)]
 
 
-def _gradients(
-    x: Array, kernel: Array, dy: Array, spec: ConvSpec, distributed: bool
-) -> Sequence[Array]:
+def _gradients(x: Array, kernel: Array, dy: Array, spec: ConvSpec, devices: int) -> Sequence[Array]:
     roles = Role.OUTPUT.operands
     if len(spec.axes) == 2 and max(spec.input_dilation) == 1:
-        if bands := _bands(roles, spec, x, distributed):
+        if bands := _bands(roles, spec, x, devices):
             arrays = dict(zip(Role, (x, kernel, dy), strict=True))
-            return bands.run(partial(_gradients, spec=bands.spec, distributed=False), arrays, roles)
-        if plan := choice.plan_together(spec, _known_batch(x)):
-            chunk = _chunk(plan, x, distributed)
-            return winograd.gradients(x, kernel, dy, spec.axes, plan.tile, chunk)
+            return bands.run(partial(_gradients, spec=bands.spec, devices=1), arrays, roles)
+        if plan := choice.plan_together(spec, _local_batch(x, devices)):
+            chunks = _chunks(plan, x, devices)
+            return winograd.gradients(x, kernel, dy, spec.axes, plan.tile, chunks)
     dy = stored(dy)  # Or XLA would work it out once for each gradient.
     return (
-        _compute(kernel, dy, Role.INPUT, spec, distributed),
-        _compute(x, dy, Role.KERNEL, spec, distributed),
+        _compute(kernel, dy, Role.INPUT, spec, devices),
+        _compute(x, dy, Role.KERNEL, spec, devices),
     )
 
 
-def _known_batch(images: Array) -> int | None:
-    return images.shape[0] if is_static(images.shape[0]) else None
+def _local_batch(images: Array, devices: int) -> int | None:
+    """How many images each device holds, if the batch is spread as widely as it can be."""
+    return len(images) // gcd(len(images), devices) if is_static(images.shape[0]) else None
 
 
-def _divisible(images: Array, distributed: bool) -> bool:
-    """Cutting up a sharded batch would gather it everywhere."""
-    return not distributed and is_static(images.shape[0])
+def _chunks(plan: choice.Plan, images: Array, devices: int) -> Chunks | None:
+    batch = _local_batch(images, devices)
+    return Chunks(plan.chunk, len(images) // batch) if batch else None
 
 
-def _chunk(plan: choice.Plan, images: Array, distributed: bool) -> int | None:
-    return plan.chunk if _divisible(images, distributed) else None
-
-
-def _bands(roles: list[Role], spec: ConvSpec, images: Array, distributed: bool) -> Bands | None:
-    return choice.bands(roles, spec, len(images)) if _divisible(images, distributed) else None
+def _bands(roles: list[Role], spec: ConvSpec, images: Array, devices: int) -> Bands | None:
+    """Taking a sharded batch an image at a time would gather it everywhere."""
+    divisible = devices == 1 and is_static(images.shape[0])
+    return choice.bands(roles, spec, len(images)) if divisible else None
 
 
 def _kernel(
-    plan: choice.Plan, role: Role, spec: ConvSpec, whole_batch: bool
+    plan: choice.Plan, role: Role, spec: ConvSpec, shards: int | None
 ) -> Callable[..., Array]:
     if spec.groups > 1:
         input_gradient = partial(depthwise.input_gradient, inputs=spec.inputs)
         return (input_gradient, depthwise.kernel_gradient, depthwise.forward)[role]
     if role == Role.KERNEL:
         f = direct.split_kernel_gradient if plan.method == "split" else direct.kernel_gradient
-        return partial(f, whole_batch=whole_batch)
+        return partial(f, shards=shards)
     if plan.method == "scatter":
         return direct.input_gradient
     # Cropping is free where an activation follows, as it does in training.

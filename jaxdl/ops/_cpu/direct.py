@@ -60,17 +60,17 @@ def input_gradient(kernel: Array, dy: Array, axes: Axes) -> Array:
     return long_total(term, reader_keys(axes), patches.reshape(dy.shape[:3] + kernel.shape[:3]))
 
 
-def kernel_gradient(x: Array, dy: Array, axes: Axes, whole_batch: bool) -> Array:
-    gradient = contract(_patches(x, axes), lax.collapse(dy, 0, 3), whole_batch)
+def kernel_gradient(x: Array, dy: Array, axes: Axes, shards: int | None) -> Array:
+    gradient = contract(_patches(x, axes), lax.collapse(dy, 0, 3), shards)
     return gradient.reshape(*(axis.taps for axis in axes), x.shape[-1], dy.shape[-1])
 
 
-def split_kernel_gradient(x: Array, dy: Array, axes: Axes, whole_batch: bool) -> Array:
+def split_kernel_gradient(x: Array, dy: Array, axes: Axes, shards: int | None) -> Array:
     """Copies `x` for each column of taps and `dy` for each row, not `x` for every tap."""
     rows, columns = axes
     across = _patches(x, (Axis(rows.size, 1), columns))
     down = _patches(dy, (rows.reversed(), Axis(columns.windows, 1)))
-    gradient = contract(across, down, whole_batch)
+    gradient = contract(across, down, shards)
     return jnp.moveaxis(gradient.reshape(columns.taps, -1, rows.taps, dy.shape[-1]), 2, 0)[::-1]
 
 

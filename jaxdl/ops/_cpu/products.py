@@ -24,13 +24,16 @@ def _transposes_first(first: int, second: int) -> bool:
     return cost(first, second) <= cost(second, first)
 
 
-def contract(a: Array, b: Array, whole_batch: bool) -> Array:
-    """`a.T @ b`. YNNPACK does not cut a long, thin product into blocks that fit the cache."""
-    rows, width = a.shape[0], a.shape[1] * b.shape[1]
-    if whole_batch or rows < 1024 or width > 256 * 256:
+def contract(a: Array, b: Array, shards: int | None) -> Array:
+    """`a.T @ b`. YNNPACK does not cut a long, thin product into blocks that fit the cache.
+
+    No block crosses the `shards` of the rows. Without them, the rows are not cut at all.
+    """
+    rows, width = a.shape[0] // shards if shards else 0, a.shape[1] * b.shape[1]
+    if rows < 1024 or width > 256 * 256:
         return a.T @ b
     if not _transposes_first(a.shape[1], b.shape[1]):
-        return contract(b, a, whole_batch).T
+        return contract(b, a, shards).T
     sizes = range(256, min(rows // 2, 1024) + 1) if USES_YNNPACK else ()
     size = next((size for size in sizes if rows % size == 0), rows)
     blocks = (each.reshape(-1, size, each.shape[1]) for each in (a, b))

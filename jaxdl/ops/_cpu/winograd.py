@@ -12,7 +12,7 @@ import numpy as np
 from jax import Array, lax
 
 from jaxdl.ops._cpu import polyphase
-from jaxdl.ops._cpu.chunks import Results, in_chunks
+from jaxdl.ops._cpu.chunks import Chunks, Results, in_chunks
 from jaxdl.ops._cpu.loops import MIN_READS, own_loop, stored, total
 from jaxdl.ops._cpu.windows import tap_line
 from jaxdl.ops._geometry import Axes, Axis
@@ -42,7 +42,7 @@ class _Transform(NamedTuple):
     output_tiles: Axis
 
 
-def forward(x: Array, kernel: Array, axes: Axes, tile: Tile, chunk: int | None) -> Array:
+def forward(x: Array, kernel: Array, axes: Axes, tile: Tile, chunks: Chunks | None) -> Array:
     transforms = list(map(_transform, polyphase.unstrided(axes), tile))
     x = polyphase.pack_input(x, axes)
     weights = _kernel_to_points(stored(kernel, after=x), axes, transforms, flipped=False)
@@ -51,11 +51,11 @@ def forward(x: Array, kernel: Array, axes: Axes, tile: Tile, chunk: int | None) 
         tiles = _to_points(x, [(each.input, each.input_tiles) for each in transforms])
         return Results(_from_points(jnp.einsum("ptc,pco->pto", tiles, weights), transforms, 1))
 
-    return in_chunks(convolve, [x], chunk).images
+    return in_chunks(convolve, [x], chunks).images
 
 
 def gradients(
-    x: Array | None, kernel: Array | None, dy: Array, axes: Axes, tile: Tile, chunk: int | None
+    x: Array | None, kernel: Array | None, dy: Array, axes: Axes, tile: Tile, chunks: Chunks | None
 ) -> tuple[Any, Any]:
     """The input's gradient if `kernel` is given, and the kernel's if `x` is.
 
@@ -79,7 +79,7 @@ def gradients(
         return Results(dx, products)
 
     x = None if x is None else polyphase.pack_input(x, axes, after=dy)
-    dx, products = in_chunks(both, [x, dy], chunk)
+    dx, products = in_chunks(both, [x, dy], chunks)
     return (
         None if dx is None else polyphase.unpack_input(dx, axes),
         None if products is None else _kernel_from_points(products, axes, transforms),
