@@ -11,18 +11,22 @@ from benchmarks.measure import TURN_OVER
 from benchmarks.workloads import WORKLOADS
 
 
-def compare(name, rounds, skip, torch_python):
-    workload = WORKLOADS[name]
+def compare(names, rounds, skip, torch_python, together=False):
+    """Results by workload and contender. `together`, all of them start and compile at once."""
     pythons = {
-        contender: torch_python if contender.startswith("PyTorch") else sys.executable
-        for contender in workload.contenders
+        (name, contender): torch_python if contender.startswith("PyTorch") else sys.executable
+        for name in names
+        for contender in WORKLOADS[name].contenders
         if not contender.startswith(skip)
     }
     runs = []
     for _ in range(rounds):
-        runs.append(_round(name, pythons))
-        check_agreement(name, runs[-1], workload.tolerance)
-    return {contender: _summary([run[contender] for run in runs]) for contender in pythons}
+        runs.append(_by_workload(_round(pythons, together)))
+        for name, results in runs[-1].items():
+            check_agreement(name, results, WORKLOADS[name].tolerance)
+    return _by_workload(
+        {(name, each): _summary([run[name][each] for run in runs]) for name, each in pythons}
+    )
 
 
 def check_agreement(name, results, tolerance):
@@ -35,21 +39,31 @@ def check_agreement(name, results, tolerance):
             raise RuntimeError(f"{name}: {contender} computes {check}, but the first {reference}.")
 
 
-def _round(name, pythons):
-    """One process works at a time, while the others wait for their next turn."""
-    workers, results = {}, {}
+def _by_workload(results):
+    nested = {}
+    for (name, contender), result in results.items():
+        nested.setdefault(name, {})[contender] = result
+    return nested
+
+
+def _round(pythons, together):
+    """After the first calls, one process works at a time while the others wait for their turn."""
     with ExitStack() as stack:
-        while waiting := [contender for contender in pythons if contender not in results]:
-            for contender in waiting:
-                if contender in workers:
-                    print(file=workers[contender].stdin, flush=True)
-                else:
-                    worker = processes.start(pythons[contender], "worker", name, contender)
-                    workers[contender] = stack.enter_context(worker)
-                    stack.callback(worker.kill)  # If one fails, the others must not add errors.
-                if result := _turn(workers[contender]):
-                    results[contender] = result
-    return {contender: results[contender] for contender in pythons}
+
+        def start(key):
+            worker = stack.enter_context(processes.start(pythons[key], "worker", *key))
+            stack.callback(worker.kill)  # If one fails, the others must not add errors.
+            return key, worker
+
+        started = map(start, pythons)  # Lazily, so each waits for the first call of the last.
+        workers, results = {}, {}
+        for key, worker in list(started) if together else started:
+            workers[key], results[key] = worker, _turn(worker)
+        while waiting := [key for key in results if results[key] is None]:
+            for key in waiting:
+                print(file=workers[key].stdin, flush=True)
+                results[key] = _turn(workers[key])
+    return results
 
 
 def _turn(worker):
