@@ -442,3 +442,20 @@ def test_transposed_convolution_in_both_conventions(transpose_kernel, want):
     x, kernel = jnp.array([[[1.0], [2.0]]]), jnp.array([1.0, 10.0, 100.0])[:, None, None]
     y = ops.conv_transpose(x, kernel, (2,), "VALID", transpose_kernel=transpose_kernel)
     assert y.ravel().tolist() == want
+
+
+@pytest.mark.parametrize(
+    ("x", "kernel", "stride", "left_to_xla"),
+    [
+        ((8, 224, 224, 3), (7, 7, 3, 64), 2, True),
+        ((4, 160, 160, 32), (3, 3, 32, 32), 1, True),
+        ((8, 28, 28, 256), (3, 3, 256, 256), 1, False),
+    ],
+)
+def test_inference_leaves_large_narrow_images_to_xla(x, kernel, stride, left_to_xla):
+    """Winograd's algorithm saves them less arithmetic than it adds in memory traffic."""
+    f = partial(ops.conv_general_dilated, window_strides=[stride] * 2, padding="SAME")
+    shapes = (jax.ShapeDtypeStruct(shape, "f") for shape in (x, kernel))
+    traced = jax.jit(partial(f, dimension_numbers=LAYOUTS[2])).trace(*shapes)
+    text = traced.lower(lowering_platforms=("cpu",)).as_text()
+    assert ("stablehlo.convolution" in text) == left_to_xla

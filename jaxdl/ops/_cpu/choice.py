@@ -83,7 +83,8 @@ def bands(roles: list[Role], spec: ConvSpec, batch: int) -> Bands | None:
     if spec.groups > 1 or cut.count < 3:
         return None
     band, whole = _apart_or_together(roles, cut.spec, 1), _apart_or_together(roles, spec, batch)
-    return cut if cut.count * band[0] + Work(copied=len(roles) * values).cost < whole[0] else None
+    cutting = Work(copied=len(roles) * values, streamed=2 * _streamed(roles, spec))
+    return cut if cut.count * band[0] + cutting.cost < whole[0] else None
 
 
 def _apart_or_together(roles: list[Role], spec: ConvSpec, batch: int) -> tuple[float, Plan | None]:
@@ -246,17 +247,18 @@ def _winograd(roles: list[Role], spec: ConvSpec, batch: int) -> Iterator[Option]
         tiles = prod(-(-length // size) for length, size in zip(lengths, tile, strict=True))
         moved = tiles * points * (len(roles) * _as_looped(inputs) + _as_looped(spec.outputs))
         weights = points * inputs * spec.outputs
-        per_image = len(roles) * weights / batch
+        per_image, chunk = len(roles) * weights / batch, _chunk(2 * moved, weights, batch)
         work = Work(
             tile_flops=2 * len(roles) * tiles * points * inputs * in_vectors(spec.outputs),
             transformed=moved,
+            streamed=_streamed(roles, spec) * (1 + (chunk < batch)),
             transposed=tiles * points * inputs * (Role.KERNEL in roles),
             spilled=0.3 * _spilled(2 * moved),  # The passes reuse much of each other's memory.
             weights=2 * per_image,
             rearranged=(per_image / 2 + len(roles) * pixels) * (_phases(spec) > 1),
             loops=5 * len(roles) / batch,
         )
-        yield work, Plan("winograd", _chunk(2 * moved, weights, batch), tile)
+        yield work, Plan("winograd", chunk, tile)
 
 
 def _tiles(spec: ConvSpec) -> list[tuple[int, ...]]:
@@ -294,6 +296,12 @@ def _chunk(scratch_values: int, weights: int, batch: int) -> int:
 
 def _spilled(scratch_values: float) -> float:
     return scratch_values * (scratch_values > _SCRATCH_VALUES)
+
+
+def _streamed(roles: list[Role], spec: ConvSpec) -> int:
+    """The input's and output's values, in inference. The rates for training include them."""
+    inference = roles == [Role.OUTPUT] and not spec.differentiated
+    return inference * sum(prod(spec.shape(role, 1)) for role in (Role.INPUT, Role.OUTPUT))
 
 
 def _patch_values(spec: ConvSpec) -> int:

@@ -18,6 +18,7 @@ class Work(NamedTuple):
     scattered: float = 0  # Added back from windows into an image.
     transposed: float = 0  # Read by a product that sums over the rows of both operands.
     transformed: float = 0  # Taken through both passes of a Winograd transform.
+    streamed: float = 0  # Waited for from memory, which XLA's own convolution hides in its product.
     written: float = 0  # Results.
     spilled: float = 0  # Scratch values of an image that alone is too large.
     weights: float = 0  # Read, in each call.
@@ -49,6 +50,7 @@ _RATES = Work(
     scattered=45,
     transposed=23,
     transformed=103 if USES_YNNPACK else 139,
+    streamed=100,
     written=30,
     spilled=500,
     weights=59,
