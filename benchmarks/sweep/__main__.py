@@ -25,7 +25,9 @@ peers = ["lax", "PyTorch"] if args.torch_python else ["lax"]
 def ask(worker, library, case):
     """(milliseconds, check) for each pass."""
     print(json.dumps([library, case]), file=worker.stdin, flush=True)
-    return np.array(json.loads(worker.stdout.readline()))
+    if not (answer := worker.stdout.readline()):
+        raise RuntimeError(f"{case}: the process of {library} ended with status {worker.wait()}.")
+    return np.array(json.loads(answer))
 
 
 def take_turns(workers, case):
