@@ -57,7 +57,7 @@ def _rates(results):
 
 def write(results, folder):
     folder.mkdir(parents=True, exist_ok=True)
-    host = {"platform": platform.platform(), "cores": os.cpu_count()}
+    host = {"platform": platform.platform(), "cores": os.process_cpu_count()}
     (folder / "results.json").write_text(json.dumps({**host, "workloads": results}, indent=1))
     compared = {name: each for name, each in results.items() if name not in machine.WORKLOADS}
     tables = [table(name, results) for name in compared]

@@ -14,8 +14,7 @@ PEERS = ("torch", "keras", "sklearn", "pandas", "optuna")
 try:
     result = dataclasses.asdict(WORKLOADS[sys.argv[1]].contenders[sys.argv[2]]())
 except ImportError as error:
-    # Some pairings of Flax and JAX cannot import NNX.
-    if error.name not in PEERS and sys.argv[1] != "nnx_hook":
+    if error.name not in PEERS:
         raise
     result = {"not_run": f"{error.name} cannot be imported"}
 else:

@@ -4,7 +4,7 @@ from typing import Any
 
 import jax.numpy as jnp
 
-Tree = Any
+type Tree = Any
 
 
 def wide_type(x: Any) -> jnp.dtype:

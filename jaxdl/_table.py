@@ -3,7 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
-Row = Sequence[str]
+type Row = Sequence[str]
 
 
 def format_table(header: Row, sections: Sequence[Sequence[Row]], alignment: str) -> str:
@@ -12,7 +12,7 @@ def format_table(header: Row, sections: Sequence[Sequence[Row]], alignment: str)
     widths = [max(map(len, column)) for column in columns]
 
     def lines(rows: Sequence[Row]) -> str:
-        cells = (map("{:{}{}}".format, row, alignment, widths) for row in rows)
+        cells = (map("{:{}{}}".format, row, alignment, widths, strict=True) for row in rows)
         return "\n".join("  ".join(row).rstrip() for row in cells)
 
     rule = "-" * (sum(widths) + 2 * (len(widths) - 1))

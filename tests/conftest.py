@@ -20,12 +20,6 @@ def compilations():
 
 
 @pytest.fixture
-def nnx():
-    """Some pairings of Flax and JAX, such as 0.12.12 and 0.12.2, cannot import NNX at all."""
-    return pytest.importorskip("flax.nnx", exc_type=ImportError)
-
-
-@pytest.fixture
 def torch():
-    """Too large for the `test` extra. `.ci/run` installs it beside the oldest JAX."""
+    """Too large for the `test` extra. `.ci/run` installs it."""
     return pytest.importorskip("torch")

@@ -29,7 +29,7 @@ def every_device():
     """A mesh in which each core of a CPU is a device."""
     import jax
 
-    jax.config.update("jax_num_cpu_devices", os.cpu_count())
+    jax.config.update("jax_num_cpu_devices", os.process_cpu_count())
     return jax.make_mesh((jax.device_count(),), ("data",))
 
 

@@ -17,7 +17,7 @@ _COLUMNS = (
     "native_country",
 )
 
-Split = tuple[dict[str, np.ndarray], np.ndarray]
+type Split = tuple[dict[str, np.ndarray], np.ndarray]
 
 
 def adult() -> tuple[Split, Split]:

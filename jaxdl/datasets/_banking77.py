@@ -16,7 +16,7 @@ _CHECKSUMS = {
     "test.csv": "d12d6e3bc4c3103966ae786dc435913c0c563dfa328f5a3646d0e62cfeeb474d",
 }
 
-Split = tuple[list[str], np.ndarray]
+type Split = tuple[list[str], np.ndarray]
 
 
 def banking77() -> tuple[Split, Split, list[str]]:

@@ -12,7 +12,7 @@ _URL = f"https://github.com/zxaoyou/segmentation_WBC/archive/{_COMMIT}.zip"
 _CHECKSUM = "d189b1e3a5b9e8f50c922f8faed0b76a8a09c839c1e927740bf27d63de881684"
 _COUNT = 300
 
-Split = tuple[np.ndarray, np.ndarray]
+type Split = tuple[np.ndarray, np.ndarray]
 
 
 def blood_cells(size: int = 120) -> tuple[Split, Split]:

@@ -12,7 +12,7 @@ _CHECKSUMS = {
     "t10k-labels-idx1": "0402a96d92fd2663957122ceb108a494c5af83dab82d92729df917d7dec38c34",
 }
 
-Split = tuple[np.ndarray, np.ndarray]
+type Split = tuple[np.ndarray, np.ndarray]
 
 
 def fashion_mnist() -> tuple[Split, Split]:

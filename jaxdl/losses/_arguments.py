@@ -7,7 +7,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from jaxdl._arrays import wide_type
 
-Axis = int | tuple[int, ...] | None
+type Axis = int | tuple[int, ...] | None
 
 
 def wide(x: ArrayLike) -> Array:

@@ -4,7 +4,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from numbers import Real
-from typing import Any, ParamSpec
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,13 +13,11 @@ from jax import Array
 
 from jaxdl._arrays import check_aligned
 
-P = ParamSpec("P")
-
 _STATIC = {"axis", "ignore_label"}
 _FRACTIONS = {"alpha", "label_smoothing"}
 
 
-def compiled(loss: Callable[P, Array]) -> Callable[P, Array]:
+def compiled[**P](loss: Callable[P, Array]) -> Callable[P, Array]:
     """Options left at their defaults are constants, so the terms they turn off cost nothing."""
     names = list(inspect.signature(loss).parameters)
     jitted = jax.jit(loss, static_argnames=_STATIC.intersection(names))
@@ -40,7 +38,7 @@ def compiled(loss: Callable[P, Array]) -> Callable[P, Array]:
     @functools.wraps(loss)
     def call(*args: Any, **kwargs: Any) -> Array:
         check_aligned(**dict(zip(names, args, strict=False)) | kwargs)
-        args = (*map(prepare, names, args), *args[len(names) :])
+        args = (*map(prepare, names, args, strict=False), *args[len(names) :])
         return jitted(*args, **{name: prepare(name, value) for name, value in kwargs.items()})
 
     return call

@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxdl._arrays import check_aligned
 
-Values = Any  # A NumPy or a JAX array: the arithmetic runs in the library that holds the data.
+type Values = Any  # A NumPy or a JAX array: the arithmetic runs in the library that holds the data.
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

@@ -19,14 +19,14 @@ class Reach(NamedTuple):
     last: int = 0
     jump: int = 1
 
-    def through(self, span: int = 1, stride: int = 1, low: int = 0) -> "Reach":
+    def through(self, span: int = 1, stride: int = 1, low: int = 0) -> Reach:
         first, last = self.first - low * self.jump, self.last + (span - 1 - low) * self.jump
         return Reach(first, last, self.jump * stride)
 
 
 # A reach for each axis after the batch, up to the first whose positions have been mixed.
-Field = tuple[Reach, ...]
-Visitor = Callable[[Any, int, Field | None], None]
+type Field = tuple[Reach, ...]
+type Visitor = Callable[[Any, int, Field | None], None]
 
 
 def walk(
@@ -87,7 +87,8 @@ def _field(equation: Any, given: dict[int, Field], shape: Sequence[int]) -> Fiel
         spans, strides, padding, holes = windows
         if len(field) < len(spans) or max(holes) > 1 or len(given) > 1:
             return ()
-        return tuple(map(Reach.through, field, spans, strides, (low for low, _ in padding)))
+        lows = (low for low, _ in padding)
+        return tuple(map(Reach.through, field, spans, strides, lows, strict=False))
     if name == "pad" and not any(holes for *_, holes in params["padding_config"]):
         lows = (low for low, *_ in params["padding_config"][1:])
         return tuple(reach.through(low=low) for reach, low in zip(field, lows, strict=False))

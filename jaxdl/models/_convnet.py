@@ -12,7 +12,7 @@ from jaxdl import nn
 from jaxdl.models._parts import check_images, hidden_layers
 from jaxdl.nn._blocks import block_norm
 
-PerStage = int | Sequence[int]
+type PerStage = int | Sequence[int]
 
 
 class _Stages(linen.Module):

@@ -8,7 +8,7 @@ from jax import Array
 from jaxdl import nn
 from jaxdl.models._image_model import ImageModel
 
-Branches = list[list[Any]]
+type Branches = list[list[Any]]
 
 
 def _at_35(pooled: int) -> Branches:

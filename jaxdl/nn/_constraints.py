@@ -13,7 +13,7 @@ from jax.typing import ArrayLike
 
 from jaxdl._arrays import wide_type
 
-Constraint = Callable[[Array], Array]
+type Constraint = Callable[[Array], Array]
 
 # While `constrain` runs: the projections so far, so that a shared layer is not projected twice.
 _projected: ContextVar[list[Any] | None] = ContextVar("projected", default=None)

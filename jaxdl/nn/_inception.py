@@ -11,7 +11,7 @@ from jax import Array
 from jaxdl import ops
 from jaxdl.nn._blocks import ConvBlock
 
-Step = str | tuple[Any, ...]
+type Step = str | tuple[Any, ...]
 
 
 class InceptionBlock(linen.Module):

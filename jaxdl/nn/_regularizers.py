@@ -14,7 +14,7 @@ from jax.typing import ArrayLike
 
 from jaxdl._arrays import wide_type
 
-Regularizer = Callable[[Array], Array]
+type Regularizer = Callable[[Array], Array]
 
 _required = ContextVar("penalties_required", default=False)
 

@@ -15,9 +15,9 @@ from jaxdl.ops._computed_once import computed_once
 from jaxdl.ops._norm_primitive import Reduced, affine, deviation_sums, rough_sum
 from jaxdl.ops._primitive import vary_like
 
-AxisName = Hashable | None
-IndexGroups = Sequence[Sequence[int]] | None
-Total = Callable[[Array], Array]
+type AxisName = Hashable | None
+type IndexGroups = Sequence[Sequence[int]] | None
+type Total = Callable[[Array], Array]
 
 
 class BatchStats(NamedTuple):

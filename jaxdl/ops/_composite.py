@@ -12,7 +12,7 @@ from jax.interpreters import ad, batching
 
 from jaxdl.ops._primitive import platform_primitive, vary_like
 
-Parts = Callable[..., list[Array]]
+type Parts = Callable[..., list[Array]]
 
 
 def composite_primitive(name: str, parts: Parts, cpu: Parts | None = None) -> Primitive:

@@ -16,7 +16,7 @@ from jaxdl.ops._cpu import conv as cpu
 from jaxdl.ops._geometry import is_static
 from jaxdl.ops._primitive import call_sharded
 
-Padding = str | Sequence[tuple[int, int]]
+type Padding = str | Sequence[tuple[int, int]]
 
 
 def conv_general_dilated(

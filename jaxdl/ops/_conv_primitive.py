@@ -20,7 +20,7 @@ from jaxdl.ops._cpu import conv as cpu
 from jaxdl.ops._primitive import fold_into_batch, platform_primitive, transpose_linear
 
 # One entry for each enclosing vmap, outermost first: the roles that have its axis in front.
-Maps = tuple[frozenset[Role], ...]
+type Maps = tuple[frozenset[Role], ...]
 
 
 def convolve(x: Array, kernel: Array, spec: ConvSpec) -> Array:

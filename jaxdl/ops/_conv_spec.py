@@ -15,7 +15,7 @@ class Role(enum.IntEnum):
     OUTPUT = 2
 
     @property
-    def operands(self) -> list["Role"]:
+    def operands(self) -> list[Role]:
         return [role for role in Role if role != self]
 
 
@@ -52,7 +52,7 @@ class ConvSpec(NamedTuple):
         return int(self.axes[0] == Axis(1, 1))
 
     @property
-    def mirror(self) -> "ConvSpec":
+    def mirror(self) -> ConvSpec:
         """With the kernel flipped, its input gradient is this convolution, if this has no stride.
 
         The holes in this one's input become its stride.

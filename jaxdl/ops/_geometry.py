@@ -30,13 +30,13 @@ class Axis(NamedTuple):
         """The length from the start of the first window to the end of the last."""
         return (self.windows - 1) * self.stride + self.span
 
-    def reversed(self) -> "Axis":
+    def reversed(self) -> Axis:
         """The path of the flipped kernel that takes a stride-1 output back to its input."""
         low, high = self.span - 1 - self.low, self.span - 1 - self.high
         return Axis(self.windows, self.taps, 1, self.dilation, low, high)
 
 
-Axes = tuple[Axis, ...]
+type Axes = tuple[Axis, ...]
 
 
 def reduce_window(x: Array, axes: Axes, initial: float, combine: Callable[..., Array]) -> Array:

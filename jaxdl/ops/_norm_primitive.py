@@ -18,7 +18,7 @@ from jax.interpreters import ad, batching
 from jaxdl.ops._cpu import norm as cpu
 from jaxdl.ops._primitive import call_sharded, leading_axis, platform_primitive
 
-Reduced = tuple[int, ...]
+type Reduced = tuple[int, ...]
 
 
 def affine(x: Array, mean: Array, gain: Array, bias: Array, reduced: Reduced) -> Array:

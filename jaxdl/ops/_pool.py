@@ -15,7 +15,7 @@ from jaxdl.ops._geometry import Axes, Axis, is_static
 from jaxdl.ops._pool_primitive import max_p, stock_max, stock_sum, sum_p
 from jaxdl.ops._primitive import call_sharded
 
-Padding = str | Sequence[tuple[int, int]]
+type Padding = str | Sequence[tuple[int, int]]
 
 
 def max_pool(

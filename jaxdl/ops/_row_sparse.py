@@ -58,7 +58,7 @@ class RowSparse:
         rows = lax.platform_dependent(table, self.ids, cpu=partial(own_loop, take), default=take)
         return rows.reshape(*jnp.shape(self.ids), *table.shape[1:])
 
-    def summed(self) -> "RowSparse":
+    def summed(self) -> RowSparse:
         """The same value with distinct ids: repeats are added to the first, and get id -1."""
         if self.distinct or not self.ids.size:
             return self

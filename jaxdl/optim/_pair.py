@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,14 +10,14 @@ import numpy as np
 import optax
 from jax import Array
 from jax.sharding import NamedSharding, PartitionSpec
+from optax import GradientTransformationExtraArgs as Optimizer
 
 from jaxdl._arrays import Tree, wide_type
 from jaxdl.ops import RowSparse, is_row_sparse
 from jaxdl.optim._checks import check_hyperparameters, check_matches
 
-Scalar = Any  # A number, or an array that may be traced.
-Rate = Any  # A Scalar, or a schedule: a function of the step count.
-Optimizer: TypeAlias = optax.GradientTransformationExtraArgs
+type Scalar = Any  # A number, or an array that may be traced.
+type Rate = Any  # A Scalar, or a schedule: a function of the step count.
 
 
 def pair(
@@ -98,7 +98,7 @@ def map_rule(
     rule = jax.jit(rule)  # Traced once for each shape, of which a model has few.
     structure: Any
     leaves, structure = jax.tree.flatten(grads, is_leaf=is_row_sparse)
-    results = list(map(apply, leaves, *map(structure.flatten_up_to, slots)))
+    results = list(map(apply, leaves, *map(structure.flatten_up_to, slots), strict=True))
     return [structure.unflatten(each[i] for each in results) for i in range(1 + len(slots))]
 
 

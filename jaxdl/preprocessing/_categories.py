@@ -38,7 +38,7 @@ def categories(column: Any, name: Any) -> Categories:
     """7, 7.0, " 7" and "7.0" are one category. None, NaN and blank text are missing."""
     try:
         array = to_arrow(column)
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         array = pa.array([_key(value, name) for value in python_values(column)], pa.large_string())
     if pa.types.is_nested(array.type):
         raise ValueError(f"Column {name!r} holds lists; name it in multi_valued.")
@@ -58,7 +58,7 @@ def category_lists(column: Any, name: Any, separator: str) -> tuple[Categories, 
     """The values of all rows in turn, and how many each row has. A missing row has one: missing."""
     try:
         array = to_arrow(column)
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         array = pa.array([_as_list(row, name, separator) for row in python_values(column)])
     if not pa.types.is_nested(array.type):
         single = categories(array, name)

@@ -76,7 +76,7 @@ def numbers(column: Any, name: Any) -> np.ndarray:
     """A column as floating-point numbers, with NaN for missing ones. Numerals are parsed."""
     try:
         array = to_arrow(column)
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         values = python_values(column)
         array = pa.array([None if value is None else str(value) for value in values], pa.string())
     if pa.types.is_dictionary(array.type):

@@ -12,7 +12,7 @@ from jax.typing import ArrayLike
 from jaxdl._arrays import wide_type
 from jaxdl.preprocessing._columns import numeric_array
 
-Axis = int | tuple[int, ...] | None
+type Axis = int | tuple[int, ...] | None
 
 
 def standardize(x: ArrayLike, axis: Axis = 0) -> Array:

@@ -20,7 +20,7 @@ class NotFitted(ValueError, AttributeError):
 class Preprocessor(abc.ABC):
     """Something that `fit` takes as `preprocess=`, and that an export can hold."""
 
-    _kinds: ClassVar[dict[str, type["Preprocessor"]]] = {}
+    _kinds: ClassVar[dict[str, type[Preprocessor]]] = {}
 
     def __init_subclass__(cls) -> None:
         if cls.__module__.startswith("jaxdl."):

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-End = Literal["pre", "post"]
+type End = Literal["pre", "post"]
 
 
 def pad_sequences(

@@ -5,11 +5,9 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import reduce
 from math import prod
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
-
-T = TypeVar("T")
 
 _CHUNK_VALUES = 2**17
 
@@ -20,7 +18,7 @@ class Moments(NamedTuple):
     std: np.ndarray
 
     @classmethod
-    def of(cls, rows: np.ndarray) -> "Moments":
+    def of(cls, rows: np.ndarray) -> Moments:
         """From one row of values for each feature, which it overwrites."""
         # Measured from one of its own values, a constant feature is exactly zero.
         pivot = np.fmin.reduce(rows, 1)
@@ -33,7 +31,7 @@ class Moments(NamedTuple):
         np.copyto(rows, 0, where=missing)
         return cls(size, pivot + mean, np.sqrt(np.einsum("ij,ij->i", rows, rows) / size))
 
-    def merge(self, other: "Moments") -> "Moments":
+    def merge(self, other: Moments) -> Moments:
         size = self.size + other.size
         share, step = other.size / size, other.mean - self.mean
         variance = (1 - share) * self.std**2 + share * other.std**2 + share * (1 - share) * step**2
@@ -49,19 +47,16 @@ class Extremes(NamedTuple):
     high: np.ndarray
 
     @classmethod
-    def of(cls, rows: np.ndarray) -> "Extremes":
+    def of(cls, rows: np.ndarray) -> Extremes:
         size = np.full(len(rows), rows.shape[1])
         return cls(size, np.fmin.reduce(rows, 1), np.fmax.reduce(rows, 1))
 
-    def merge(self, other: "Extremes") -> "Extremes":
+    def merge(self, other: Extremes) -> Extremes:
         low, high = np.fmin(self.low, other.low), np.fmax(self.high, other.high)
         return Extremes(self.size + other.size, low, high)
 
 
-Statistics = TypeVar("Statistics", Moments, Extremes)
-
-
-def gather(
+def gather[Statistics: (Moments, Extremes)](
     kind: type[Statistics], x: np.ndarray, axes: tuple[int, ...], earlier: Statistics | None = None
 ) -> Statistics:
     """The statistics over `axes`, with the other axes flattened, leaving out NaN."""
@@ -83,14 +78,14 @@ class InfiniteFeature(ValueError):
     """Its argument is the number of a feature that holds an infinity."""
 
 
-def over_chunks(f: Callable[[slice], T], x: np.ndarray) -> list[T]:
+def over_chunks[T](f: Callable[[slice], T], x: np.ndarray) -> list[T]:
     """`f` of each run of rows. NumPy releases the interpreter's lock, so threads help."""
     # At least 64 rows, so that the results for wide rows stay far smaller than the data.
     step = max(64, _CHUNK_VALUES // max(1, prod(x.shape[1:])))
     chunks = [slice(start, start + step) for start in range(0, len(x), step)]
     if len(chunks) < 8:
         return list(map(f, chunks))
-    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+    with ThreadPoolExecutor(min(8, os.process_cpu_count() or 1)) as pool:
         return list(pool.map(f, chunks))
 
 

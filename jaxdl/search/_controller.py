@@ -13,7 +13,7 @@ from jaxdl import losses, optim
 from jaxdl.search._space import Choice, Params
 from jaxdl.search._strategy import Seeded
 
-Weights = dict[str, Any]
+type Weights = dict[str, Any]
 
 
 class Controller(Seeded):
@@ -47,7 +47,8 @@ class Controller(Seeded):
         counts = self.space.counts()
         self._sizes = np.where(ordered, np.minimum(counts, bins), counts).astype(int)
         width = self._sizes.max()
-        self._smoothing = np.array(list(map(partial(_smoothing, width), self._sizes, ordered)))
+        matrices = map(partial(_smoothing, width), self._sizes, ordered, strict=True)
+        self._smoothing = np.array(list(matrices))
         self._weights = _initial_weights(self._rng, len(counts), width, hidden)
         self._opt_state = optim.adam(learning_rate).init(self._weights)
         self._decisions: list[np.ndarray] = []

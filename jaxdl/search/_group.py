@@ -27,7 +27,7 @@ from jaxdl.train._runner import Runner, Totals
 from jaxdl.train._setup import Setup
 from jaxdl.train._state import initial_state, initializer
 
-Build = Callable[[Params], Any]
+type Build = Callable[[Params], Any]
 
 # On a CPU, batching pays only while a step is too small to hide the cost of starting each op.
 _SMALL_STEP_VALUES = 2**17
@@ -40,7 +40,7 @@ class Job:
     trial: Trial
     seed: int
     traced: dict[str, Any]
-    group: "Group"
+    group: Group
     state: Tree = None
     error: Exception | None = None
 

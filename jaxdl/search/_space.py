@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-Params = dict[str, Any]
+type Params = dict[str, Any]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -150,7 +150,7 @@ class Space(dict[str, Dimension]):
     def point(self, params: Params) -> np.ndarray:
         try:
             return np.array([each.position(params[name]) for name, each in self.items()])
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise ValueError(f"The strategy gave {params!r}, which is not in {self}.") from None
 
     def to_plain(self, params: Params) -> Params:

@@ -16,7 +16,7 @@ def usable_threads() -> int:
     """Only one inside a context such as `jax.enable_x64()`, which other threads would not see."""
     with ThreadPoolExecutor(1) as pool:
         shared = pool.submit(lambda: jax.config.values).result() == jax.config.values
-    return min(_MOST_THREADS, os.cpu_count() or 1) if shared else 1
+    return min(_MOST_THREADS, os.process_cpu_count() or 1) if shared else 1
 
 
 @contextlib.contextmanager

@@ -44,7 +44,7 @@ class Event:
         return self._copy_variables()
 
 
-Callback = Callable[[Event], object]
+type Callback = Callable[[Event], object]
 
 
 def known_direction(figure: str) -> Literal["min", "max"] | None:

@@ -225,7 +225,7 @@ class Stream:
         return jax.tree.map(np.array, self.preparation.finish(rows))
 
 
-Data = Arrays | Stream
+type Data = Arrays | Stream
 
 
 def as_source(data: Any, name: str = "", passes: int = 1) -> tuple[Any, ...] | Batches:

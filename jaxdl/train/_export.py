@@ -149,7 +149,7 @@ def _widest(apply: Callable[[Tree], Tree], example: Tree) -> Tree:
         return leaf.astype(np.float32) if floats else leaf
 
     leaves, structure = jax.tree.flatten(example)
-    return jax.tree.unflatten(structure, map(widen, jaxpr.invars, leaves))
+    return jax.tree.unflatten(structure, map(widen, jaxpr.invars, leaves, strict=True))
 
 
 def _smallest(aval: Any) -> jax.ShapeDtypeStruct:

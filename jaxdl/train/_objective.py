@@ -13,8 +13,8 @@ from jaxdl.metrics import Metric
 from jaxdl.train._model import Forward
 from jaxdl.train._program import array_shapes
 
-Loss = Callable[[Any, Any], Array]
-Logs = dict[str, Any]
+type Loss = Callable[[Any, Any], Array]
+type Logs = dict[str, Any]
 
 
 def unpack(batch: Sequence[Tree]) -> tuple[Tree, Tree, Array | None]:
@@ -82,7 +82,7 @@ def _forms(output: Array, label: Array) -> list[Array]:
 def _largest_array(loss: Loss, outputs: Tree, y: Tree) -> float:
     try:
         return max(map(prod, array_shapes(jax.make_jaxpr(loss)(outputs, y).jaxpr)), default=0)
-    except (ValueError, TypeError, IndexError, AssertionError):
+    except ValueError, TypeError, IndexError, AssertionError:
         return float("inf")
 
 

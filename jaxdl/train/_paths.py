@@ -7,8 +7,8 @@ from typing import Any, Self
 import jax
 from jax.tree_util import DictKey
 
-Path = tuple[Any, ...]
-Selection = str | Iterable[str] | Callable[[str], bool]
+type Path = tuple[Any, ...]
+type Selection = str | Iterable[str] | Callable[[str], bool]
 
 
 def names(path: Path) -> tuple[str, ...]:

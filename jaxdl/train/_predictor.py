@@ -16,7 +16,7 @@ from jaxdl.train._inputs import (
     narrow_array,
 )
 
-Function = Callable[[Tree], Tree]
+type Function = Callable[[Tree], Tree]
 
 
 class Predictor:

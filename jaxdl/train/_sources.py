@@ -57,7 +57,7 @@ class Sources:
         first_rows = [data.first_batch(8) for data in held]  # These show any later preprocessing.
         return fingerprint([[data.arrays for data in held], first_rows])
 
-    def copy(self) -> "Sources":
+    def copy(self) -> Sources:
         """The same data, to be checked against another model."""
 
         def own(data: Any) -> Any:

@@ -26,8 +26,8 @@ from jaxdl.train._paths import Frozen, Path, Selection, is_table, names
 from jaxdl.train._state import TrainState
 from jaxdl.train._task import metrics_for
 
-Step = Callable[[TrainState, Sequence[Tree]], tuple[TrainState, Logs]]
-Augment = Callable[..., Any]
+type Step = Callable[[TrainState, Sequence[Tree]], tuple[TrainState, Logs]]
+type Augment = Callable[..., Any]
 
 
 def make_step(

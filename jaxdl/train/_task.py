@@ -23,7 +23,7 @@ _OF_CLASS_NUMBERS = "softmax_cross_entropy_with_integer_labels"
 _OF_LOGITS = ("sigmoid_binary_cross_entropy", "softmax_cross_entropy", _OF_CLASS_NUMBERS)
 _OF_ESTIMATES = ("squared_error", "l2_loss", "huber_loss")
 
-Verdict = tuple[np.ndarray, str] | None  # Which labels are wrong, and the rule that they break.
+type Verdict = tuple[np.ndarray, str] | None  # Which labels are wrong, and the rule they break.
 
 
 def loss_name(loss: Loss) -> str:

@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from flax import linen
+from flax import linen, nnx
 
 from jaxdl import nn, ops
 from tests.arrays import assert_close, assert_equal, normal, value_and_gradients
@@ -137,14 +137,14 @@ def test_a_bad_dropout_rate_is_named():
         nn.Dropout(20, deterministic=True).apply({}, jnp.ones(3))
 
 
-def test_the_convolution_plugs_into_nnx(nnx):
+def test_the_convolution_plugs_into_nnx():
     x = normal(np.random.default_rng(0), *IMAGES)
     tuned = nnx.Conv(3, 4, (3, 3), conv_general_dilated=ops.conv_general_dilated, rngs=nnx.Rngs(0))
     stock = nnx.Conv(3, 4, (3, 3), rngs=nnx.Rngs(0))
     assert_close(value_and_gradients(tuned, x), value_and_gradients(stock, x))
 
 
-def test_layers_work_through_the_nnx_bridge(nnx):
+def test_layers_work_through_the_nnx_bridge():
     x = normal(np.random.default_rng(0), *IMAGES)
     ours, theirs = (
         nnx.bridge.ToNNX(library.Conv(4, (3, 3)), rngs=nnx.Rngs(0)).lazy_init(x)

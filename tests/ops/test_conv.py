@@ -18,24 +18,13 @@ from tests.arrays import assert_close, normal, value_and_gradients
 LAYOUTS = {1: ("NWC", "WIO", "NWC"), 2: ("NHWC", "HWIO", "NHWC")}
 
 
-def reference(x, kernel, padding, lhs_dilation=None, **options):
-    """lax, but with negative padding done first: jax 0.10.2 gets some of those gradients wrong."""
-    if isinstance(padding, list) and np.min(padding) < 0:
-        steps = zip(padding, lhs_dilation or [1] * len(padding), strict=True)
-        x = lax.pad(x, 0.0, [(0, 0, 0), *((*pair, step - 1) for pair, step in steps), (0, 0, 0)])
-        padding, lhs_dilation = "VALID", None
-    return lax.conv_general_dilated(
-        x, kernel, padding=padding, lhs_dilation=lhs_dilation, **options
-    )
-
-
 def assert_matches_lax(x_shape, kernel_shape, strides, padding, tolerance=1e-5, **options):
     rng = np.random.default_rng(0)
     x, kernel = normal(rng, *x_shape), normal(rng, *kernel_shape)
     options.setdefault("dimension_numbers", LAYOUTS.get(len(strides)))
     options |= {"window_strides": strides, "padding": padding}
     got = value_and_gradients(partial(ops.conv_general_dilated, **options), x, kernel)
-    want = value_and_gradients(partial(reference, **options), x, kernel)
+    want = value_and_gradients(partial(lax.conv_general_dilated, **options), x, kernel)
     assert_close(got, want, tolerance)
 
 

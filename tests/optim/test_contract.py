@@ -8,6 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 import pytest
+from flax import nnx
 from flax.training.train_state import TrainState
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
@@ -126,7 +127,7 @@ def test_with_flax_train_state(make):
     assert_close(step(state).params, after_one_step(make(0.1)))
 
 
-def test_with_nnx(make, nnx):
+def test_with_nnx(make):
     optimizer, want = make(0.1), after_one_step(make(0.1))
     model = nnx.Linear(4, 3, use_bias=False, kernel_init=lambda *_: PARAMS["w"], rngs=nnx.Rngs(0))
     step = nnx.jit(lambda m, o: o.update(m, nnx.grad(lambda m: m.kernel[...].sum())(m)))

@@ -10,7 +10,7 @@ import numpy as np
 import optax
 import pandas as pd
 import pytest
-from flax import linen
+from flax import linen, nnx
 from sklearn.metrics import f1_score, roc_auc_score
 
 from jaxdl import losses, models, nn, optim, preprocessing, train
@@ -279,7 +279,7 @@ def test_a_stock_convolution_is_never_put_in_a_loop_on_cpu(layer, loops):
     assert (runner.block_steps(state, batch) > 1) == loops
 
 
-def test_a_bridged_nnx_module(nnx):
+def test_a_bridged_nnx_module():
     class Model(nnx.Module):
         def __init__(self, rngs):
             self.norm, self.head = (

@@ -27,7 +27,7 @@ _UNKNOWN_BATCH = 32
 # By the number of taps, the most points at which Winograd's algorithm is accurate enough.
 _MOST_POINTS = {1: 1, 2: 6, 3: 7, 4: 8, 5: 8}
 
-Method = Literal["shifted", "winograd", "patches", "scatter", "split", "builtin"]
+type Method = Literal["shifted", "winograd", "patches", "scatter", "split", "builtin"]
 
 
 class Plan(NamedTuple):
@@ -37,7 +37,7 @@ class Plan(NamedTuple):
     mirrored: bool = False  # Whether the method is applied to `ConvSpec.mirror`.
 
 
-Option = tuple[Work, Plan]
+type Option = tuple[Work, Plan]
 
 
 def plan(role: Role, spec: ConvSpec, batch: int | None) -> Plan:

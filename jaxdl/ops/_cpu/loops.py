@@ -2,30 +2,24 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
 
-T = TypeVar("T")
-
 # LLVM stops vectorising a loop body much longer than this many windowed reads.
 MAX_TERMS = 49
 # It unrolls a loop that makes fewer reads than this in all, into scalar code.
 MIN_READS = 96
-
-# Before this version, XLA leaves transposed products to Eigen, and runs YNNPACK's convolution on
-# one thread.
-USES_YNNPACK = jax.__version_info__ >= (0, 12)
 
 
 def own_loop(f: Callable[..., Array], *operands: Any) -> Array:
     """`f(*operands)`, never fused with what comes before or after it.
 
     XLA would otherwise recompute each stage inside the next, in scalar code. A call that
-    may not be inlined stops that on every JAX version; `optimization_barrier` does not.
+    may not be inlined stops that; `optimization_barrier` does not.
     """
     shapes = []
 
@@ -64,7 +58,7 @@ def total(terms: Iterable[Array]) -> Array:
     return reduce(lax.add, terms)
 
 
-def long_total(term: Callable[..., Array], keys: Sequence[T], *operands: Array) -> Array:
+def long_total[T](term: Callable[..., Array], keys: Sequence[T], *operands: Array) -> Array:
     """The sum of `term(key, *operands)`, split into as many loops as keeps each vectorised."""
 
     def add(group: Sequence[T], earlier: list[Array], *operands: Array) -> Array:

@@ -43,6 +43,6 @@ def sums(*terms: Array) -> Array:
     # Pixels far apart are added, so that memory is read as a few steady streams.
     runs = [each.reshape(batch, length, count, channels) for each in flat]
     zeros = [np.zeros((), term.dtype) for term in terms]
-    run_sums = lax.reduce(runs, zeros, lambda a, b: list(map(lax.add, a, b)), (1,))
+    run_sums = lax.reduce(runs, zeros, lambda a, b: list(map(lax.add, a, b, strict=True)), (1,))
     totals = jnp.stack([each.sum((0, 1)) for each in run_sums])
     return totals.reshape(len(terms), *[1] * (1 + len(spatial)), channels)

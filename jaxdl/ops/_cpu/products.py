@@ -5,7 +5,7 @@ from functools import partial
 import jax.numpy as jnp
 from jax import Array
 
-from jaxdl.ops._cpu.loops import USES_YNNPACK, own_loop
+from jaxdl.ops._cpu.loops import own_loop
 
 
 def in_vectors(columns: int, width: int = 8) -> int:
@@ -34,7 +34,7 @@ def contract(a: Array, b: Array, shards: int | None) -> Array:
         return a.T @ b
     if not _transposes_first(a.shape[1], b.shape[1]):
         return contract(b, a, shards).T
-    sizes = range(256, min(rows // 2, 1024) + 1) if USES_YNNPACK else ()
+    sizes = range(256, min(rows // 2, 1024) + 1)
     size = next((size for size in sizes if rows % size == 0), rows)
     blocks = (each.reshape(-1, size, each.shape[1]) for each in (a, b))
     return own_loop(partial(jnp.einsum, "brc,bro->bco"), *blocks).sum(0)

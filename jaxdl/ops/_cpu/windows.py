@@ -15,7 +15,7 @@ from jax import Array, lax
 
 from jaxdl.ops._geometry import Axes, Axis
 
-Tap = tuple[int, ...]
+type Tap = tuple[int, ...]
 
 
 def all_taps(axes: Axes) -> list[Tap]:

@@ -29,7 +29,7 @@ _POINTS = {
     8: (0, 0.5, -0.5, 1, -1, 2, -2),
 }
 
-Tile = tuple[int, ...]
+type Tile = tuple[int, ...]
 
 
 class _Transform(NamedTuple):
@@ -43,7 +43,7 @@ class _Transform(NamedTuple):
 
 
 def forward(x: Array, kernel: Array, axes: Axes, tile: Tile, chunks: Chunks | None) -> Array:
-    transforms = list(map(_transform, polyphase.unstrided(axes), tile))
+    transforms = list(map(_transform, polyphase.unstrided(axes), tile, strict=True))
     x = polyphase.pack_input(x, axes)
     weights = _kernel_to_points(stored(kernel, after=x), axes, transforms, flipped=False)
 
@@ -62,7 +62,7 @@ def gradients(
     Both are taken as the convolution of `dy` with the flipped kernel, and share its transform.
     """
     reversed_axes = [axis.reversed() for axis in polyphase.unstrided(axes)]
-    transforms, phases = list(map(_transform, reversed_axes, tile)), axes[0].stride
+    transforms, phases = list(map(_transform, reversed_axes, tile, strict=True)), axes[0].stride
     dy, weights = stored(dy)[:, :, None], None
     if kernel is not None:
         weights = _kernel_to_points(stored(kernel, after=dy), axes, transforms, flipped=True)
@@ -182,4 +182,4 @@ def _combine(matrix: np.ndarray, parts: Iterable[Array], dim: int) -> Array:
         factors = lax.broadcast_in_dim(column.astype(part.dtype), shape, [dim])
         return lax.mul(lax.broadcast_in_dim(part, shape, others), factors)
 
-    return total(map(term, matrix.T, parts))
+    return total(map(term, matrix.T, parts, strict=True))

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from jaxdl.ops._cpu.loops import USES_YNNPACK
-
 
 class Work(NamedTuple):
     """Counts of the things that take time. Most are of values."""
@@ -41,7 +39,7 @@ class Work(NamedTuple):
 # In the time that a large matrix product takes per FLOP, fitted to timings of every method.
 _RATES = Work(
     flops=1,
-    tile_flops=0.8 if USES_YNNPACK else 0.95,
+    tile_flops=0.8,
     shifted=5.5,
     ragged=3,
     rows=210,
@@ -49,7 +47,7 @@ _RATES = Work(
     runs=190,
     scattered=45,
     transposed=23,
-    transformed=103 if USES_YNNPACK else 139,
+    transformed=103,
     streamed=100,
     written=30,
     spilled=500,
@@ -57,8 +55,8 @@ _RATES = Work(
     rearranged=43,
     loops=6.4e5,
     flipped=220,
-    wide_taps=410 if USES_YNNPACK else 200,
-    wide_reads=27 if USES_YNNPACK else 56,
+    wide_taps=410,
+    wide_reads=27,
     narrow_taps=340,
     narrow_ragged=35,
     spread_taps=430,
