@@ -18,6 +18,7 @@ from jax.experimental import multihost_utils
 
 from jaxdl._arrays import Tree
 from jaxdl._files import write_atomically
+from jaxdl.ops._cpu.loops import keep_own_loops
 from jaxdl.preprocessing._saving import from_json, to_json
 from jaxdl.train._placement import Placement
 from jaxdl.train._predictor import Predictor
@@ -84,15 +85,23 @@ class Exported:
     preprocess: Any
     _function: bytes
     _manifest: dict[str, Any]
+    _executables: dict[Any, Any] = dataclasses.field(default_factory=dict, init=False)
 
     def predict(self, x: Any, batch_size: int | None = None) -> Any:
         """The model's outputs for raw rows, as from `Trained.predict`."""
-        predictor = Predictor(self._compiled[1], self.preprocess)
+        predictor = Predictor(self._deserialized[1], self.preprocess)
         return predictor(self._call, _builtin(x), batch_size, lambda: self._batch_size)
 
     def _call(self, x: Tree) -> Tree:
-        function, example, variables = self._compiled
-        return function(variables, jax.tree.map_with_path(_conform, x, example))
+        function, example, variables = self._deserialized
+        x = jax.tree.map_with_path(_conform, x, example)
+        shapes = tuple(leaf.shape for leaf in jax.tree.leaves(x))
+        if shapes not in self._executables:
+            lowered = function.lower(variables, x)
+            if Placement().on_cpu:
+                keep_own_loops(lowered)
+            self._executables[shapes] = lowered.compile()
+        return self._executables[shapes](variables, x)
 
     @functools.cached_property
     def _batch_size(self) -> int:
@@ -100,7 +109,7 @@ class Exported:
         return self._manifest.get("cpu_batch_size", usual) if Placement().on_cpu else usual
 
     @functools.cached_property
-    def _compiled(self) -> tuple[Callable[..., Tree], Tree, Tree]:
+    def _deserialized(self) -> tuple[Any, Tree, Tree]:
         """Made on first use, so that the variables stay readable if JAX refuses the function."""
         try:
             exported = export.deserialize(bytearray(self._function))

@@ -1,7 +1,9 @@
 import json
+import re
 import subprocess
 import sys
 import zipfile
+from functools import partial
 from typing import Any, NamedTuple
 
 import jax
@@ -9,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn.preprocessing
+from flax import linen
 from jax import export
 
 import jaxdl
@@ -73,6 +76,43 @@ def test_a_convolutional_model_of_bytes(tmp_path):
     assert_close(loaded.predict(x / 255), trained.predict(x / 255))
     with pytest.raises(ValueError, match=r"exported for \(8, 8, 3\)"):
         loaded.predict(x[:, :6])
+
+
+@pytest.mark.parametrize("rows", [1, 32])
+def test_a_loaded_network_runs_the_kernels_that_jit_would(rows, tmp_path):
+    model = models.ConvNet(2, features=(64, 128), pool=0)
+    x = np.random.default_rng(0).random((rows, 8, 8, 32), np.float32)
+    trained = fit(model, (x, np.arange(rows) % 2), epochs=0)
+    trained.export(tmp_path / "model")
+    loaded = jaxdl.load(tmp_path / "model")
+    assert_close(loaded.predict(x, batch_size=rows), trained.predict(x), 2e-5)
+
+    def kernels(executable):
+        """The size of each result that is computed in a loop of its own."""
+        shapes = re.findall(r"= f32(\[.*?\])\S* call\(", executable.as_text())
+        return sorted(np.prod(json.loads(shape)) for shape in shapes)
+
+    (executable,) = loaded._executables.values()
+    expected = kernels(jax.jit(model.apply).lower(trained.variables, x).compile())
+    assert kernels(executable) == expected
+    assert expected or jax.default_backend() != "cpu"
+
+
+def test_convolutions_in_a_loop_and_on_a_reshaped_batch(tmp_path):
+    class Model(linen.Module):
+        @linen.compact
+        def __call__(self, x):
+            conv = nn.Conv(32, (3, 3), parent=None)
+            step = partial(conv.apply, self.param("conv", conv.init, np.zeros(x.shape[1:], "f")))
+            x = jax.lax.fori_loop(0, 2, lambda _, x: step(x), step(x))
+            return nn.Dense(2)(step(jax.numpy.concatenate([x, -x]))[: x.shape[0]].mean((1, 2)))
+
+    x = np.random.default_rng(0).random((5, 12, 12, 32), np.float32)
+    trained = fit(Model(), (x, np.arange(5) % 2), epochs=0)
+    trained.export(tmp_path / "model")
+    loaded = jaxdl.load(tmp_path / "model")
+    for rows in (x[:1], x):
+        assert_close(loaded.predict(rows), trained.predict(rows), 2e-5)
 
 
 def test_a_frame_of_ids(tmp_path):

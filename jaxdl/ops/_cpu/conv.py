@@ -44,9 +44,14 @@ def _compute(a: Array, b: Array, role: Role, spec: ConvSpec, devices: int) -> Ar
     images = a if role == Role.OUTPUT else b
     if bands := _bands([role], spec, images, devices):
         return bands.run(lambda a, b: [_compute(a, b, role, bands.spec, 1)], arrays, [role])[0]
-    return _follow(
-        choice.plan(role, spec, _local_batch(images, devices)), a, b, role, spec, devices
-    )
+    follow = partial(_follow, a=a, b=b, role=role, spec=spec, devices=devices)
+    batch = _local_batch(images, devices)
+    plan = choice.plan(role, spec, batch)
+    if batch is None and (single := choice.plan(role, spec, 1)) != plan._replace(chunk=1):
+        # An export often serves one image. XLA drops the other branch once it knows the batch.
+        is_single = jnp.asarray(images.shape[0]) == 1
+        return lax.cond(is_single, partial(follow, single), partial(follow, plan))
+    return follow(plan)
 
 
 def _transposed(a: Array, b: Array, role: Role, spec: ConvSpec, devices: int) -> Array:

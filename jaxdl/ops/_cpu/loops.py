@@ -8,6 +8,7 @@ import jax
 import numpy as np
 from jax import Array, lax
 from jax.experimental.xla_metadata import set_xla_metadata
+from jax.extend.mlir import ir
 
 # LLVM stops vectorising a loop body much longer than this many windowed reads.
 MAX_TERMS = 49
@@ -33,6 +34,24 @@ def own_loop(f: Callable[..., Array], *operands: Any) -> Array:
     # XLA would lay out axes of size 1 in another order on each side, and copy between them.
     result = jax.jit(squeezed)(*jax.tree.map(_squeeze, operands))
     return set_xla_metadata(result, inlineable="false").reshape(shapes[0])
+
+
+def keep_own_loops(lowered: jax.stages.Lowered) -> None:
+    """For the call of an exported function, in which JAX would inline every `own_loop`.
+
+    It does so while it fills in symbolic sizes, and heeds only a mark that no export can hold.
+    """
+
+    def mark(op: Any) -> Any:
+        attributes = op.attributes
+        if op.name == "func.call" and "inlineable" in attributes.get(
+            "mhlo.frontend_attributes", ()
+        ):
+            attributes["no_inline"] = ir.UnitAttr.get(op.context)
+        return ir.WalkResult.ADVANCE
+
+    module: Any = lowered.compiler_ir()
+    module.operation.walk(mark)
 
 
 def _squeeze(x: Array) -> Array:
