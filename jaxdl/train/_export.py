@@ -101,7 +101,8 @@ class Exported:
             if Placement().on_cpu:
                 keep_own_loops(lowered)
             self._executables[shapes] = lowered.compile()
-        return self._executables[shapes](variables, x)
+        with jax.disable_jit(False):  # There is no Python to fall back on.
+            return self._executables[shapes](variables, x)
 
     @functools.cached_property
     def _batch_size(self) -> int:

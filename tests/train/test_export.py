@@ -67,6 +67,13 @@ def test_any_batch_size_on_any_platform(exported):
     assert {"cpu", "cuda", "tpu"} <= set(function.platforms)
 
 
+def test_with_jit_disabled(exported):
+    (trained, path), x = exported, blobs()[0]
+    with jax.disable_jit():
+        got = jaxdl.load(path).predict(x)
+    assert_close(got, trained.predict(x))
+
+
 def test_a_convolutional_model_of_bytes(tmp_path):
     x = np.random.default_rng(0).integers(0, 4, (16, 8, 8, 3), np.uint8)
     trained = fit(models.SeparableConvNet(3, (8,), stem=4), (x, np.arange(16) % 3))

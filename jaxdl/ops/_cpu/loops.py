@@ -15,6 +15,8 @@ MAX_TERMS = 49
 # It unrolls a loop that makes fewer reads than this in all, into scalar code.
 MIN_READS = 96
 
+_METADATA = "mhlo.frontend_attributes"  # Where `set_xla_metadata` writes.
+
 
 def own_loop(f: Callable[..., Array], *operands: Any) -> Array:
     """`f(*operands)`, never fused with what comes before or after it.
@@ -43,11 +45,8 @@ def keep_own_loops(lowered: jax.stages.Lowered) -> None:
     """
 
     def mark(op: Any) -> Any:
-        attributes = op.attributes
-        if op.name == "func.call" and "inlineable" in attributes.get(
-            "mhlo.frontend_attributes", ()
-        ):
-            attributes["no_inline"] = ir.UnitAttr.get(op.context)
+        if op.name == "func.call" and "inlineable" in op.attributes.get(_METADATA, ()):
+            op.attributes["no_inline"] = ir.UnitAttr.get(op.context)
         return ir.WalkResult.ADVANCE
 
     module: Any = lowered.compiler_ir()
