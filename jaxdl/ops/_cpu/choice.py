@@ -299,9 +299,12 @@ def _spilled(scratch_values: float) -> float:
 
 
 def _streamed(roles: list[Role], spec: ConvSpec) -> int:
-    """The input's and output's values, in inference. The rates for training include them."""
-    inference = roles == [Role.OUTPUT] and not spec.differentiated
-    return inference * sum(prod(spec.shape(role, 1)) for role in (Role.INPUT, Role.OUTPUT))
+    """The input's and output's values, for a forward pass on its own: in inference, or of a band.
+
+    The rates for the rest of training include them.
+    """
+    alone = roles == [Role.OUTPUT] and not spec.differentiated
+    return alone * sum(prod(spec.shape(role, 1)) for role in (Role.INPUT, Role.OUTPUT))
 
 
 def _patch_values(spec: ConvSpec) -> int:
