@@ -25,16 +25,21 @@ def _transposes_first(first: int, second: int) -> bool:
 
 
 def contract(a: Array, b: Array, shards: int | None) -> Array:
-    """`a.T @ b`. YNNPACK does not cut a long, thin product into blocks that fit the cache.
+    """`a.T @ b`. YNNPACK does not cut a product over many rows into blocks that fit the cache.
 
     No block crosses the `shards` of the rows. Without them, the rows are not cut at all.
     """
-    rows, width = a.shape[0] // shards if shards else 0, a.shape[1] * b.shape[1]
-    if rows < 1024 or width > 256 * 256:
+    rows, narrower = a.shape[0] // shards if shards else 0, min(a.shape[1], b.shape[1])
+    if rows < max(1024, 2 * narrower):
         return a.T @ b
     if not _transposes_first(a.shape[1], b.shape[1]):
         return contract(b, a, shards).T
-    sizes = range(256, min(rows // 2, 1024) + 1)
-    size = next((size for size in sizes if rows % size == 0), rows)
-    blocks = (each.reshape(-1, size, each.shape[1]) for each in (a, b))
+    blocks = (each.reshape(-1, _block_rows(rows, narrower), each.shape[1]) for each in (a, b))
     return own_loop(partial(jnp.einsum, "brc,bro->bco"), *blocks).sum(0)
+
+
+def _block_rows(rows: int, narrower: int) -> int:
+    """Each block stores a whole product, so wide ones are longer: it never outgrows their input."""
+    sizes = range(max(256, narrower), min(rows // 2, 2048) + 1)
+    best = min(4 * narrower, 1024)
+    return min((n for n in sizes if rows % n == 0), key=lambda n: abs(n - best), default=rows)
