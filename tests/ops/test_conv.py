@@ -37,10 +37,12 @@ def force(monkeypatch):
         used.append(plan)
         return plan._replace(chunk=chunk or plan.chunk)
 
+    def name(plan):
+        return "mirrored" if plan.mirrored else "abreast" if plan.abreast > 1 else plan.method
+
     def force(method, chunk=None):
         def only(*args):
-            named = ((w, p, "mirrored" if p.mirrored else p.method) for w, p in options(*args))
-            wanted = [(work, noted(plan, chunk)) for work, plan, name in named if name == method]
+            wanted = [(w, noted(plan, chunk)) for w, plan in options(*args) if name(plan) == method]
             return wanted or options(*args)
 
         def jointly(spec, batch):
@@ -116,6 +118,57 @@ def test_each_direct_method_matches_lax(method, seed, force):
     sizes, (inputs, outputs) = np.maximum(sizes, taps), rng.choice([1, 3, 19], 2)
     shapes = (2, *sizes, inputs), (*taps, inputs, outputs)
     assert_matches_lax(*shapes, strides, padding, rhs_dilation=dilation)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_windows_abreast_match_lax(seed, force):
+    force("abreast")
+    rng = np.random.default_rng(seed)
+    sizes, taps, strides, dilation, padding = random_window(rng, 2)
+    taps[1], dilation[1] = strides[1] + int(rng.integers(1, 4)), 1
+    windows, unread = rng.choice([6, 7, 8, 9, 10, 15]), rng.integers(strides[1])
+    sizes[1] = (windows - 1) * strides[1] + taps[1] - sum(padding[1]) + unread
+    inputs, outputs = rng.choice([1, 3, 7], 2)
+    shapes = (2, *sizes, inputs), (*taps, inputs, outputs)
+    assert_matches_lax(*shapes, strides, padding, rhs_dilation=dilation)
+
+
+@pytest.mark.parametrize(
+    ("x", "precision", "trained"),
+    [
+        ((16, 48, 48, 3), None, False),
+        ((16, 48, 48, 3), "highest", True),
+        ((16, 960, 3), None, True),
+    ],
+)
+def test_few_channels_keep_a_nan_to_its_own_windows(x, precision, trained):
+    rank = len(x) - 2
+    x, kernel = jnp.ones(x).at[0, ..., 21, 0].set(jnp.nan), jnp.ones((5,) * rank + (3, 4))
+    options = {"dimension_numbers": LAYOUTS[rank], "precision": precision}
+
+    def spoiled(library):
+        f = partial(library.conv_general_dilated, x, window_strides=[1] * rank, padding="SAME")
+        f = partial(f, **options)
+        return jnp.isnan(jax.vjp(f, kernel)[0] if trained else f(kernel))
+
+    np.testing.assert_array_equal(spoiled(ops), spoiled(lax))
+
+
+@pytest.mark.parametrize(
+    ("x", "kernel"), [((32, 48, 48, 4), (5, 5, 4, 48)), ((64, 28, 28, 3), (7, 7, 3, 32))]
+)
+def test_training_copies_the_windows_of_a_strided_stem_once(x, kernel):
+    """Apart, each pass would be cheaper by Winograd's algorithm."""
+
+    def both_passes(x, kernel):
+        f = partial(ops.conv_general_dilated, x, window_strides=(2, 2), padding="SAME")
+        y, pull_back = jax.vjp(partial(f, dimension_numbers=LAYOUTS[2]), kernel)
+        return y, pull_back(y)
+
+    with jax.default_device("cpu"):
+        lowered = jax.jit(both_passes).lower(*(jax.ShapeDtypeStruct(s, "f") for s in (x, kernel)))
+    gathered = re.findall(r"f32\[([\d,]+)\]\S* gather\(", lowered.compile().as_text())
+    assert sum(np.prod(np.array(shape.split(","), int)) > np.prod(x) for shape in gathered) == 1
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -254,6 +307,8 @@ def test_a_causal_convolution_never_sees_the_future(inputs, outputs):
     ("x", "kernel", "strides", "options"),
     [
         ((8, 32, 32, 5), (1, 1, 5, 7), (1, 1), {}),  # Long enough to be contracted in blocks.
+        ((2, 32, 32, 300), (1, 1, 300, 260), (1, 1), {}),  # In longer ones.
+        ((1, 37, 37, 300), (1, 1, 300, 260), (1, 1), {}),  # No block divides it.
         ((2, 9, 9, 5), (1, 1, 5, 7), (2, 2), {}),
         ((2, 12, 12, 1), (11, 11, 1, 4), (4, 4), {}),
         ((2, 10, 37, 4), (9, 9, 1, 4), (1, 1), {"feature_group_count": 4}),  # Several loops.
@@ -270,6 +325,8 @@ CHUNKED = pytest.mark.parametrize(
     ("method", "stride"),
     [
         ("patches", 2),
+        ("abreast", 1),
+        ("abreast", 2),
         ("scatter", 2),
         ("split", 1),
         ("winograd", 1),

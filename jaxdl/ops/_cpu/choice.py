@@ -4,14 +4,14 @@ Each method counts the work that it would do for one image, and the cheapest win
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import prod
 from typing import Literal, NamedTuple
 
 from jax import lax
 
 from jaxdl.ops._conv_spec import ConvSpec, Role
-from jaxdl.ops._cpu import polyphase
+from jaxdl.ops._cpu import abreast, polyphase
 from jaxdl.ops._cpu.bands import Bands
 from jaxdl.ops._cpu.products import in_vectors
 from jaxdl.ops._cpu.work import Work
@@ -23,6 +23,7 @@ _CHUNK_VALUES = 2**21  # Less, since the three roles may run at once.
 _BAND_VALUES = 2**18
 _LEAST_SPANS = 4  # Of the kernel in a band, or too much of it would overlap the next.
 _MOST_SHIFTS = 81  # Of a forward pass that adds up one term a tap. More are slow to compile.
+_MOST_ABREAST = 8
 _UNKNOWN_BATCH = 32
 # By the number of taps, the most points at which Winograd's algorithm is accurate enough.
 _MOST_POINTS = {1: 1, 2: 6, 3: 7, 4: 8, 5: 8}
@@ -35,6 +36,7 @@ class Plan(NamedTuple):
     chunk: int  # The most images to take at a time.
     tile: tuple[int, ...] = ()
     mirrored: bool = False  # Whether the method is applied to `ConvSpec.mirror`.
+    abreast: int = 1  # How many neighbouring windows it takes as one.
 
 
 type Option = tuple[Work, Plan]
@@ -95,6 +97,24 @@ def _apart_or_together(roles: list[Role], spec: ConvSpec, batch: int) -> tuple[f
 
 
 def _best(role: Role, spec: ConvSpec, batch: int) -> tuple[float, Plan]:
+    cost, best = _best_alone(role, spec, batch)
+    if role == Role.INPUT or not spec.differentiated:
+        return cost, best
+    saved, shared = max(_sharing(spec, batch), default=(0, best))
+    return (cost - saved * (role == Role.KERNEL), shared) if saved > 0 else (cost, best)
+
+
+def _sharing(spec: ConvSpec, batch: int) -> Iterator[tuple[float, Plan]]:
+    """What each plan saves in which the kernel's gradient reuses the forward pass's windows."""
+    apart = sum(_best_alone(role, spec, batch)[0] for role in (Role.OUTPUT, Role.KERNEL))
+    forward = {each: work for work, each in _options(Role.OUTPUT, spec, batch)}
+    for work, each in _options(Role.KERNEL, spec, batch):
+        kept = each.chunk == batch and not work.spilled
+        if kept and each.method == "patches" and each in forward:
+            yield apart - forward[each].cost - work._replace(copied=0, runs=0).cost, each
+
+
+def _best_alone(role: Role, spec: ConvSpec, batch: int) -> tuple[float, Plan]:
     caution = _caution(spec) if role == Role.OUTPUT else 1
     return min(
         (work.cost / (caution if each.method == "builtin" else 1), each)
@@ -129,13 +149,9 @@ def _mirrored(role: Role, spec: ConvSpec, batch: int) -> Iterator[Option]:
 
 
 def _forward(spec: ConvSpec, batch: int) -> Iterator[Option]:
-    product, reads = _product(spec, batch), _windows(spec) * _taps(spec)
-    work, patches = _with_patches(product, spec, batch)
-    kept = spec.differentiated and not work.spilled
-    if kept and _best(Role.KERNEL, spec, batch)[1] == patches._replace(chunk=batch):
-        work = product  # The kernel's gradient copies the same windows.
-    yield work, patches
+    yield from _abreast(_multiplied_patches, spec, batch)
 
+    product, reads = _product(spec, batch), _windows(spec) * _taps(spec)
     if spec.inputs == 1 and _taps(spec) <= _MOST_SHIFTS:
         shifted = reads * in_vectors(spec.outputs)
         work = Work(shifted=shifted, written=product.written, loops=1 / batch)
@@ -177,7 +193,7 @@ def _input_gradient(spec: ConvSpec, batch: int) -> Iterator[Option]:
 
 
 def _kernel_gradient(spec: ConvSpec, batch: int) -> Iterator[Option]:
-    yield _contracted_patches(spec, batch)
+    yield from _abreast(_contracted_patches, spec, batch)
 
     rows, columns = spec.axes
     # It pads `dy` with zeros, which would spread an infinity.
@@ -195,6 +211,27 @@ def _scatter(spec: ConvSpec, batch: int) -> Option:
     work = product._replace(scattered=patches, runs=runs, spilled=_spilled(patches))
     scratch = patches and patches + int(product.written)
     return work, Plan("scatter", _chunk(scratch, _weights(spec), batch))
+
+
+def _abreast(
+    option: Callable[[ConvSpec, int], Option], spec: ConvSpec, batch: int
+) -> Iterator[Option]:
+    """The option as it is, and with each number of windows that can be taken as one."""
+    yield option(spec, batch)
+    columns = spec.axes[1]
+    # Zeros would carry a NaN to the neighbours. In training it spoils the gradient anyway.
+    zeros_allowed = spec.differentiated and _may_mix_windows(spec)
+    if not zeros_allowed or columns.dilation > 1 or columns.taps <= columns.stride:
+        return
+    for count in range(2, _MOST_ABREAST + 1):
+        if columns.windows % count == 0:
+            work, each = option(abreast.widened(spec, count), batch)
+            work = work._replace(rearranged=work.weights, loops=work.loops + 1 / batch)
+            yield work, each._replace(abreast=count)
+
+
+def _multiplied_patches(spec: ConvSpec, batch: int) -> Option:
+    return _with_patches(_product(spec, batch), spec, batch)
 
 
 def _contracted_patches(spec: ConvSpec, batch: int) -> Option:
@@ -263,10 +300,8 @@ def _winograd(roles: list[Role], spec: ConvSpec, batch: int) -> Iterator[Option]
 
 def _tiles(spec: ConvSpec) -> list[tuple[int, ...]]:
     """The output tiles for which Winograd's algorithm is accurate enough."""
-    # In a sequence, rounding would leak later steps into earlier ones, for little gain.
-    sequence = min(axis.size for axis in spec.axes) == 1
     pointwise = all(axis.taps <= axis.stride for axis in spec.axes)
-    if _exact(spec) or sequence or pointwise or any(axis.dilation > 1 for axis in spec.axes):
+    if not _may_mix_windows(spec) or pointwise or any(axis.dilation > 1 for axis in spec.axes):
         return []
 
     def sizes(axis: Axis) -> range:
@@ -278,6 +313,11 @@ def _tiles(spec: ConvSpec) -> list[tuple[int, ...]]:
 def _as_looped(channels: int) -> int:
     """As many channels as take the same time in a loop, which does the last few one by one."""
     return max(16, channels + 12 * (channels % 8 > 0))
+
+
+def _may_mix_windows(spec: ConvSpec) -> bool:
+    """In a sequence, that would leak later steps into earlier ones, for little gain."""
+    return not _exact(spec) and min(axis.size for axis in spec.axes) > 1
 
 
 def _exact(spec: ConvSpec) -> bool:

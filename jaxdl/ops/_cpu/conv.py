@@ -10,7 +10,7 @@ from jax import Array, lax
 
 from jaxdl._arrays import wide_type
 from jaxdl.ops._conv_spec import ConvSpec, Role
-from jaxdl.ops._cpu import choice, depthwise, direct, polyphase, winograd
+from jaxdl.ops._cpu import abreast, choice, depthwise, direct, polyphase, winograd
 from jaxdl.ops._cpu.bands import Bands
 from jaxdl.ops._cpu.chunks import Chunks, Results, in_chunks
 from jaxdl.ops._cpu.loops import stored
@@ -76,6 +76,14 @@ def _follow(
         if role == Role.KERNEL:
             return _flip(_follow(plan, b, a, role, spec.mirror, devices))
         return _follow(plan, _flip(b), a, Role.INPUT, spec.mirror, devices)
+    if (count := plan.abreast) > 1:
+        plan, wide = plan._replace(abreast=1), abreast.widened(spec, count)
+        if role == Role.KERNEL:
+            # Made in the wider shape, it would take a scalar loop.
+            dy = stored(b).reshape(wide.shape(Role.OUTPUT, b.shape[0]))
+            return abreast.fold_kernel(_follow(plan, a, dy, role, wide, devices), spec, count)
+        y = _follow(plan, a, abreast.widen_kernel(b, spec, count), role, wide, devices)
+        return y.reshape(spec.shape(role, a.shape[0]))
     images = a if role == Role.OUTPUT else b
     chunks = _chunks(plan, images, devices)
     if plan.method == "winograd":
