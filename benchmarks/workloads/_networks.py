@@ -167,6 +167,14 @@ OTHER_SHAPES = {
         strides=(1, 2, 2),
         pool=0,
     ),
+    "convnet_halving": small(
+        "3x3 convolutions to 32, 64 and 128 channels, each with stride 2, and no pool",
+        (41, 41, 1),
+        32,
+        features=(32, 64, 128),
+        strides=2,
+        pool=0,
+    ),
     "separable_5x5": small(
         "5x5 separable stages of 45 and 90 channels, one strided and one with a 3x3 pool",
         (33, 33, 3),
