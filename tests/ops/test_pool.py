@@ -46,6 +46,16 @@ def test_avg_pool_matches_flax(seed):
     assert_close(value_and_gradients(ours, x), value_and_gradients(theirs, x), 1e-6)
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_avg_pool_without_a_stride_matches_flax_whatever_the_padding(seed):
+    rng, rank = np.random.default_rng(seed), 1 + seed % 3
+    x = normal(rng, 2, *rng.integers(6, 10, rank), [1, 8, 70, 25][seed % 4])
+    window, padding = rng.integers(1, 5, rank).tolist(), rng.integers(-1, 7, (rank, 2)).tolist()
+    options = {"window_shape": tuple(window), "strides": (1,) * rank, "padding": padding}
+    ours, theirs = (partial(f.avg_pool, **options) for f in (ops, flax.linen))
+    assert_close(value_and_gradients(ours, x), value_and_gradients(theirs, x), 1e-6)
+
+
 @pytest.mark.parametrize("name", ["max_pool", "avg_pool"])
 @pytest.mark.parametrize(
     ("shape", "window", "strides"),

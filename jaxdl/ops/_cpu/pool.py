@@ -7,7 +7,7 @@ from math import prod
 import jax.numpy as jnp
 from jax import Array, lax
 
-from jaxdl.ops._cpu.loops import long_total, own_loop, stored, total
+from jaxdl.ops._cpu.loops import MAX_TERMS, long_total, own_loop, stored, total
 from jaxdl.ops._cpu.windows import (
     Tap,
     all_taps,
@@ -53,6 +53,9 @@ def select_transposed(x: Array, dy: Array, axes: Axes) -> Array:
 
 
 def window_sum_transposed(dy: Array, axes: Axes) -> Array:
+    if all(axis.stride == 1 and axis.taps <= MAX_TERMS for axis in axes):
+        return window_sum(dy, tuple(axis.reversed() for axis in axes))
+
     def term(key: Tap, dy: Array) -> Array:
         window, _, reads = reader(axes, key)
         return jnp.where(reads, take(dy, *window), 0)
