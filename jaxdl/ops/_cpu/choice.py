@@ -97,28 +97,30 @@ def _apart_or_together(roles: list[Role], spec: ConvSpec, batch: int) -> tuple[f
 
 
 def _best(role: Role, spec: ConvSpec, batch: int) -> tuple[float, Plan]:
-    cost, best = _best_alone(role, spec, batch)
     if role == Role.INPUT or not spec.differentiated:
+        return _cheapest(_options(role, spec, batch), role, spec)
+    options = {each: _options(each, spec, batch) for each in (Role.OUTPUT, Role.KERNEL)}
+    alone = {each: _cheapest(options[each], each, spec) for each in options}
+    apart, (cost, best) = sum(cost for cost, _ in alone.values()), alone[role]
+    joint, shared = min(_sharing(options, batch), default=(apart, best))
+    if joint >= apart:
         return cost, best
-    saved, shared = max(_sharing(spec, batch), default=(0, best))
-    return (cost - saved * (role == Role.KERNEL), shared) if saved > 0 else (cost, best)
+    return cost - (apart - joint) * (role == Role.KERNEL), shared
 
 
-def _sharing(spec: ConvSpec, batch: int) -> Iterator[tuple[float, Plan]]:
-    """What each plan saves in which the kernel's gradient reuses the forward pass's windows."""
-    apart = sum(_best_alone(role, spec, batch)[0] for role in (Role.OUTPUT, Role.KERNEL))
-    forward = {each: work for work, each in _options(Role.OUTPUT, spec, batch)}
-    for work, each in _options(Role.KERNEL, spec, batch):
+def _sharing(options: dict[Role, list[Option]], batch: int) -> Iterator[tuple[float, Plan]]:
+    """The cost of both passes, for each plan in which they use one copy of the windows."""
+    forward = {each: work for work, each in options[Role.OUTPUT]}
+    for work, each in options[Role.KERNEL]:
         kept = each.chunk == batch and not work.spilled
         if kept and each.method == "patches" and each in forward:
-            yield apart - forward[each].cost - work._replace(copied=0, runs=0).cost, each
+            yield forward[each].cost + work._replace(copied=0, runs=0).cost, each
 
 
-def _best_alone(role: Role, spec: ConvSpec, batch: int) -> tuple[float, Plan]:
+def _cheapest(options: list[Option], role: Role, spec: ConvSpec) -> tuple[float, Plan]:
     caution = _caution(spec) if role == Role.OUTPUT else 1
     return min(
-        (work.cost / (caution if each.method == "builtin" else 1), each)
-        for work, each in _options(role, spec, batch)
+        (work.cost / (caution if each.method == "builtin" else 1), each) for work, each in options
     )
 
 

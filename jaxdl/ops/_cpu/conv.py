@@ -15,6 +15,7 @@ from jaxdl.ops._cpu.bands import Bands
 from jaxdl.ops._cpu.chunks import Chunks, Results, in_chunks
 from jaxdl.ops._cpu.loops import stored
 from jaxdl.ops._geometry import Axes, Axis, is_static
+from jaxdl.ops._primitive import transpose_linear
 
 
 def supports(spec: ConvSpec) -> bool:
@@ -78,11 +79,13 @@ def _follow(
         return _follow(plan, _flip(b), a, Role.INPUT, spec.mirror, devices)
     if (count := plan.abreast) > 1:
         plan, wide = plan._replace(abreast=1), abreast.widened(spec, count)
+        widen = partial(abreast.widen_kernel, spec=spec, count=count)
         if role == Role.KERNEL:
             # Made in the wider shape, it would take a scalar loop.
             dy = stored(b).reshape(wide.shape(Role.OUTPUT, b.shape[0]))
-            return abreast.fold_kernel(_follow(plan, a, dy, role, wide, devices), spec, count)
-        y = _follow(plan, a, abreast.widen_kernel(b, spec, count), role, wide, devices)
+            gradient = _follow(plan, a, dy, role, wide, devices)
+            return transpose_linear(widen, spec.shape(role, 1), gradient)
+        y = _follow(plan, a, widen(b), role, wide, devices)
         return y.reshape(spec.shape(role, a.shape[0]))
     images = a if role == Role.OUTPUT else b
     chunks = _chunks(plan, images, devices)
